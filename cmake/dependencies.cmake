@@ -1,0 +1,8 @@
+find_package(PkgConfig REQUIRED)
+find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(SYSTOLE_YAML REQUIRED IMPORTED_TARGET yaml-cpp)
+pkg_check_modules(SYSTOLE_ELF REQUIRED IMPORTED_TARGET libelf libdw)
+pkg_check_modules(SYSTOLE_HWY REQUIRED IMPORTED_TARGET libhwy)
+include(${CMAKE_CURRENT_LIST_DIR}/systemc.cmake)

@@ -1,0 +1,1 @@
+#include <systole/mxu/array.hpp>

@@ -1,0 +1,1 @@
+systole_layer(hal .)

@@ -1,0 +1,2 @@
+systole_layer(host .)
+target_link_libraries(systole_host PUBLIC systole::platforms PRIVATE PkgConfig::SYSTOLE_HWY)

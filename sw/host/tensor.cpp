@@ -1,0 +1,1 @@
+#include <systole/common/units.hpp>

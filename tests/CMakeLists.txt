@@ -1,0 +1,11 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE plain_tests CONFIGURE_DEPENDS *_test.cpp)
+add_executable(plain_tests ${plain_tests})
+target_link_libraries(plain_tests PRIVATE GTest::gtest_main GTest::gmock systole::host PkgConfig::SYSTOLE_HWY)
+target_include_directories(plain_tests PRIVATE .)
+target_compile_definitions(plain_tests PRIVATE SYSTOLE_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
+target_compile_options(plain_tests PRIVATE -O1)
+systole_compile_options(plain_tests)
+gtest_discover_tests(plain_tests DISCOVERY_MODE PRE_TEST)

@@ -47,6 +47,24 @@ struct Fold {
   std::span<std::byte> sums{};  ///< f32, or i32 for integer operands.
 };
 
+/// What a PE held at the end of a clock, in lane 0. A register that holds nothing reads 0.
+struct PeRegisters {
+  double weight = 0;      ///< The held operand; in os, the element of b on its way down.
+  double activation = 0;  ///< The operand on its way to the right.
+  double partial_sum = 0;
+
+  bool operator==(const PeRegisters&) const = default;
+};
+
+/// A window on the PEs, for waveforms.
+class PeView {
+ public:
+  virtual ~PeView() = default;
+
+  /// After the latest clock, which is the cycle before the one last given to run_to.
+  virtual PeRegisters pe(unsigned row, unsigned col) const = 0;
+};
+
 /// The grid of PEs, without its sequencer. Folds enter and retire in order, and several may be inside at once.
 /// Time moves only through run_to, and everything else speaks of the cycle last given to it (at first, 0).
 class Array {
@@ -59,7 +77,7 @@ class Array {
   /// Whether the fold could enter in this cycle. Only its sizes, type and rate are looked at.
   virtual bool accepts(const Fold& fold) const = 0;
 
-  /// The fold enters in this cycle.
+  /// The fold enters in this cycle. Throws InputError if it is malformed, or one that `accepts` refuses.
   virtual void start(const Fold& fold) = 0;
 
   /// Takes out the oldest fold if it has finished, with all its sums added.
@@ -68,8 +86,15 @@ class Array {
   /// No earlier than the cycle returned can a fold finish or `waiting` (if not null) become acceptable. It is later
   /// than this one, and Cycles::max() if nothing is under way.
   virtual Cycles next_change(const Fold* waiting) const = 0;
+
+  /// Null unless the fidelity is `kPe`. It lives as long as the array.
+  virtual const PeView* pe_view() const { return nullptr; }
 };
 
+inline constexpr unsigned kMaxArraySide = 4096;
+inline constexpr unsigned kMaxFoldRate = 64;
+
+/// Throws InputError for a config that no array can have.
 std::unique_ptr<Array> make_array(const ArrayConfig& config);
 
 }  // namespace systole

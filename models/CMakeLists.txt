@@ -2,7 +2,7 @@ systole_layer(common common)
 target_link_libraries(systole_common PUBLIC systole::hal systole::systemc fmt::fmt Boost::headers)
 
 systole_layer(numerics numerics)
-target_link_libraries(systole_numerics PUBLIC systole::hal PRIVATE PkgConfig::SYSTOLE_HWY)
+target_link_libraries(systole_numerics PUBLIC systole::hal Boost::headers PRIVATE PkgConfig::SYSTOLE_HWY)
 
 systole_layer(models bus dma dram mxu scalar sram sync)
 target_link_libraries(systole_models PUBLIC systole::common systole::numerics

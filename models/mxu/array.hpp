@@ -52,6 +52,7 @@ struct PeRegisters {
   double weight = 0;      ///< The held operand; in os, the element of b on its way down.
   double activation = 0;  ///< The operand on its way to the right.
   double partial_sum = 0;
+  double shadow = 0;  ///< With two buffers: the next weight; in os, the finished sum that waits to be drained.
 
   bool operator==(const PeRegisters&) const = default;
 };

@@ -19,6 +19,7 @@ std::string_view name_of(Mark mark);
 
 /// A platform with every setting of its kind resolved and in range.
 struct Description {
+  static constexpr std::uint64_t kFormat = 1;  ///< The newest file format that can be read, and the one written.
   using Scalar = std::variant<std::uint64_t, double, bool, std::string>;
 
   struct Entry {

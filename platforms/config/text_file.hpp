@@ -15,6 +15,9 @@ std::string read_text_file(const std::filesystem::path& path, Bytes limit);
 /// No-break and thin spaces, which come with pasted text, become spaces; zero-width ones go.
 std::string with_plain_spaces(std::string_view text);
 
+/// Trimmed, valid UTF-8 with plain spaces in place of control characters.
+std::string one_line(std::string_view text);
+
 std::string_view trimmed(std::string_view text);
 std::string lower_case(std::string_view text);
 

@@ -19,6 +19,9 @@ Bytes dense_size(DataType type, const Shape& shape);
 /// Like "[100, 88]".
 std::string to_text(const Shape& shape);
 
+/// Empty, with `size` reserved.
+std::vector<std::byte> room_for_bytes(Bytes size);
+
 /// An array on the host.
 struct Tensor {
   DataType type = DataType::kF32;

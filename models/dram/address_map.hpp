@@ -22,7 +22,7 @@ class AddressMap {
 
   /// block / channels, without a division.
   std::uint64_t stripe_of(std::uint64_t block) const {
-    return static_cast<std::uint64_t>((Uint128{block * 2} * reciprocal_) >> 64U);
+    return static_cast<std::uint64_t>((Uint128{block << 1U} * reciprocal_) >> 64U);
   }
 
   Place place_of(std::uint64_t block) const {

@@ -23,7 +23,7 @@ constexpr std::uint64_t kShortRequest = 4;
 
 unsigned log2_of(std::uint64_t power_of_two) { return static_cast<unsigned>(std::countr_zero(power_of_two)); }
 
-const DramConfig& validated(const DramConfig& config) {
+DramConfig validated(const DramConfig& config) {
   validate(config);
   return config;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <stdexcept>
 #include <systole/config/description.hpp>
 #include <systole/config/text_file.hpp>
@@ -48,11 +49,12 @@ void write_group(std::string& yaml, Entries entries, std::size_t prefix, const s
       continue;
     }
     const std::string group = first.key.substr(0, dot + 1);
-    const auto others =
-        std::ranges::stable_partition(entries, [&](const auto* e) { return e->key.starts_with(group); });
+    const auto in_group = [&](const Description::Entry* entry) { return entry->key.starts_with(group); };
+    Entries members;
+    std::ranges::copy_if(entries, std::back_inserter(members), in_group);
+    std::erase_if(entries, in_group);
     yaml += fmt::format("{}{}:\n", indent, first.key.substr(prefix, dot - prefix));
-    write_group(yaml, {entries.begin(), others.begin()}, dot + 1, indent + "  ");
-    entries.erase(entries.begin(), others.begin());
+    write_group(yaml, std::move(members), dot + 1, indent + "  ");
   }
 }
 

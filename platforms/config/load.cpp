@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/config/description.hpp>
@@ -238,8 +239,8 @@ Description load_description(std::string_view name_or_path, std::span<const std:
   const std::vector<Layer> chain = read_chain(name_or_path, preset_directory);
   const Schema& schema = schema_of(chain, schemas);
   std::map<std::string, Description::Entry> given;
-  for (auto layer = chain.rbegin(); layer != chain.rend(); ++layer) {
-    for (const YamlLeaf& leaf : layer->settings) {
+  for (const Layer& layer : std::views::reverse(chain)) {
+    for (const YamlLeaf& leaf : layer.settings) {
       given[leaf.key] = entry_of(leaf, schema);
     }
   }

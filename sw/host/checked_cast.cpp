@@ -27,6 +27,7 @@ bool to_integers(std::span<const From> values, std::byte* out, To most = std::nu
   unsigned misfits = 0;
   for (std::size_t i = 0; i < values.size(); ++i) {
     // A value out of range becomes 0, which it does not equal.
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t here is a number.
     const To kept = static_cast<To>(in_range<To>(values[i]) ? values[i] : From{0});
     misfits |= static_cast<unsigned>(static_cast<From>(kept) != values[i]) | static_cast<unsigned>(kept > most);
     std::memcpy(out + i * sizeof kept, &kept, sizeof kept);

@@ -88,8 +88,7 @@ TEST_F(Descriptions, OverridesBeatTheFileWhichBeatsItsBases) {
 TEST_F(Descriptions, AllSpellingsOfAMapMeanTheSame) {
   for (const char* yaml : {
            "base: small-v1\nmxu: {rows: 8, cols: 8, dataflow: OS}",
-           "\uFEFF---\r\nbase: 'small-v1'\r\nmxu:\r\n\u00A0\u00A0rows: \"8\"\r\n  cols:\t8\r\n\t\r\n  dataflow: "
-           "os\r\n...\r\n",
+           "\uFEFF---\r\nbase: 'small-v1'\r\nmxu:\r\n\u00A0 rows: '8'\r\n  cols:\t8\r\n\t\r\n  dataflow: os\r\n...",
            "base: small-v1\rmxu.rows: &n 8\rmxu:\r  cols: *n\r  dataflow: os\r---\r",
            "base: small-v1\nspare: &s {rows: 8, cols: 2}\nmxu:\n  cols: 8\n  <<: *s\n  dataflow: os\n",
            "{\n\t\"base\": \"small-v1\",\n\t\"mxu\": {\"rows\": 8, \"cols\": 8, \"dataflow\": \"os\"}\n}\n",

@@ -103,7 +103,7 @@ bool LocalMemory::touches_instructions(Address address, std::size_t size) const 
 
 bool LocalMemory::read(Address address, std::span<std::byte> bytes) const {
   if (contains(data_base_, data_size_, address, bytes.size())) {
-    std::copy_n(data_at(address), bytes.size(), bytes.begin());
+    std::copy_n(data_.get() + (address - data_base_), bytes.size(), bytes.begin());
     return true;
   }
   if (!contains(instruction_base_, instruction_size_, address, bytes.size())) {

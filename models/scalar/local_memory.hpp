@@ -16,7 +16,7 @@ class LocalMemory {
 
   /// For a size no larger than the smallest data memory, such as a register's.
   bool is_data(Address address, std::size_t size) const { return address - data_base_ <= data_size_ - size; }
-  std::byte* data_at(Address address) const { return data_.get() + (address - data_base_); }
+  std::byte* data_at(Address address) { return data_.get() + (address - data_base_); }
 
   /// Whether any byte of the range is in that memory.
   bool touches_data(Address address, std::size_t size) const;

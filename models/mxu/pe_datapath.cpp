@@ -7,13 +7,14 @@
 namespace systole {
 namespace {
 
-/// The PEs [begin, end) along an edge that are between a wave's first and last steps.
+/// The PEs [begin, end) along an edge or a diagonal; none unless begin < end.
 struct Stretch {
   std::ptrdiff_t begin;
   std::ptrdiff_t end;
 };
 
-/// For an edge that starts on `diagonal`, and the steps that use `lane`: the last clock may not fill every lane.
+/// Those between a wave's first and last steps, on an edge that starts at `diagonal`. The last clock may not fill every
+/// lane.
 Stretch stretch_of(const Wave& wave, std::ptrdiff_t diagonal, std::ptrdiff_t length, std::ptrdiff_t lane) {
   std::ptrdiff_t oldest = 0;
   if (wave.last.issued()) {
@@ -23,27 +24,69 @@ Stretch stretch_of(const Wave& wave, std::ptrdiff_t diagonal, std::ptrdiff_t len
   return {std::max<std::ptrdiff_t>(oldest - diagonal, 0), std::min(wave.first.diagonal() - diagonal + 1, length)};
 }
 
+/// The rows in which a token is within the top-left `rows` x `cols` PEs.
+Stretch rows_at(const Token& token, std::ptrdiff_t rows, std::ptrdiff_t cols) {
+  return {std::max<std::ptrdiff_t>(token.diagonal() - cols + 1, 0), std::min(token.diagonal() + 1, rows)};
+}
+
+template <class T>
+void copy_strided(const T* from, std::ptrdiff_t from_stride, T* to, std::ptrdiff_t to_stride, std::ptrdiff_t count) {
+#pragma GCC unroll 4
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    to[i * to_stride] = from[i * from_stride];
+  }
+}
+
+template <class T>
+void copy_diagonal(RegisterPlane<T>& from, RegisterPlane<T>& to, const Token& token, Stretch rows) {
+  if (const std::ptrdiff_t col = token.diagonal() - rows.begin; rows.begin < rows.end) {
+    copy_strided(&from(rows.begin, col), to.stride() - 1, &to(rows.begin, col), to.stride() - 1, rows.end - rows.begin);
+  }
+}
+
+template <class T>
+void clear_diagonal(RegisterPlane<T>& plane, const Token& token, Stretch rows) {
+  for (std::ptrdiff_t row = rows.begin; row < rows.end; ++row) {
+    plane(row, token.diagonal() - row) = 0;
+  }
+}
+
 /// Each PE along an edge is one clock behind its neighbour, which is the skew.
 void feed_edge(const Wave& wave, const MatrixLayout& layout, std::ptrdiff_t length, std::ptrdiff_t lane, float* edge,
                std::ptrdiff_t stride) {
   const auto [begin, end] = stretch_of(wave, 0, length, lane);
-  const float* operands = wave.operands.data();
-  const std::ptrdiff_t head = layout(wave.first.diagonal() * wave.rate + lane, 0);
-  const std::ptrdiff_t skew = layout.j_stride - wave.rate * layout.i_stride;
   if (const std::ptrdiff_t tail = wave.last.diagonal(); tail >= 0 && tail < std::min(begin, length)) {
     edge[tail * stride] = 0;
   }
-  for (std::ptrdiff_t i = begin; i < end; ++i) {
-    edge[i * stride] = operands[head + i * skew];
+  if (begin < end) {
+    const std::ptrdiff_t step = (wave.first.diagonal() - begin) * wave.rate + lane;
+    copy_strided(wave.operands.data() + layout(step, begin), layout.j_stride - wave.rate * layout.i_stride,
+                 edge + begin * stride, stride, end - begin);
   }
 }
 
-void accumulate(std::byte* sums, std::ptrdiff_t index, std::uint32_t total, bool integer) {
-  std::byte* element = sums + index * std::ptrdiff_t{sizeof total};
-  std::uint32_t sum = 0;
-  std::memcpy(&sum, element, sizeof sum);
-  sum = integer ? sum + total : std::bit_cast<std::uint32_t>(std::bit_cast<float>(sum) + std::bit_cast<float>(total));
-  std::memcpy(element, &sum, sizeof sum);
+template <class T>
+void accumulate_as(const std::uint32_t* totals, std::ptrdiff_t totals_stride, std::byte* sums,
+                   std::ptrdiff_t sums_stride, std::ptrdiff_t count) {
+#pragma GCC unroll 4
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    std::byte* element = sums + i * sums_stride * std::ptrdiff_t{sizeof(T)};
+    T sum;
+    std::memcpy(&sum, element, sizeof sum);
+    sum += std::bit_cast<T>(totals[i * totals_stride]);
+    std::memcpy(element, &sum, sizeof sum);
+  }
+}
+
+/// Adds totals to the wave's sums, from element `first` on.
+void accumulate(const Wave& wave, const std::uint32_t* totals, std::ptrdiff_t totals_stride, std::ptrdiff_t first,
+                std::ptrdiff_t sums_stride, std::ptrdiff_t count) {
+  std::byte* sums = wave.sums + first * std::ptrdiff_t{sizeof *totals};
+  if (wave.integer) {
+    accumulate_as<std::uint32_t>(totals, totals_stride, sums, sums_stride, count);
+  } else {
+    accumulate_as<float>(totals, totals_stride, sums, sums_stride, count);
+  }
 }
 
 double value_of(std::uint32_t sum, bool integer) {
@@ -78,21 +121,13 @@ void PeDatapath::provide_lanes(std::size_t lanes) {
   }
 }
 
-template <class Action>
-void PeDatapath::at_token(const Token& token, const Action& action) const {
-  const std::ptrdiff_t diagonal = token.diagonal();
-  const std::ptrdiff_t end = std::min(diagonal + 1, rows_);
-  for (std::ptrdiff_t row = std::max<std::ptrdiff_t>(diagonal - cols_ + 1, 0); row < end; ++row) {
-    action(row, diagonal - row);
-  }
-}
-
 void PeDatapath::before_clock(const Wave& wave) {
   if (!sums_stay_) {
     swap_and_latch(wave);
   } else if (shadowed_) {
-    SumPlane& sums = sums_.front();
-    at_token(wave.capture, [&](auto row, auto col) { shadow_sums_(row, col) = std::exchange(sums(row, col), 0); });
+    const Stretch rows = rows_at(wave.capture, rows_, cols_);
+    copy_diagonal(sums_.front(), shadow_sums_, wave.capture, rows);
+    clear_diagonal(sums_.front(), wave.capture, rows);
   }
   if (wave.first.issued()) {
     if (wave.first.diagonal() < rows_ + cols_) {
@@ -103,15 +138,18 @@ void PeDatapath::before_clock(const Wave& wave) {
 }
 
 void PeDatapath::swap_and_latch(const Wave& wave) {
-  OperandPlane& weights = weights_.front();
   if (shadowed_) {
-    at_token(wave.first, [&](auto row, auto col) { weights(row, col) = shadow_weights_(row, col); });
+    copy_diagonal(shadow_weights_, weights_.front(), wave.first, rows_at(wave.first, rows_, cols_));
   }
-  OperandPlane& target = shadowed_ ? shadow_weights_ : weights;
-  const float* operands = wave.operands.data();
-  at_token(wave.latch, [&](auto row, auto col) {
-    target(row, col) = row < wave.rows && col < wave.cols ? operands[wave.top(row, col)] : 0;
-  });
+  OperandPlane& target = shadowed_ ? shadow_weights_ : weights_.front();
+  if (wave.rows < rows_ || wave.cols < cols_) {
+    clear_diagonal(target, wave.latch, rows_at(wave.latch, rows_, cols_));
+  }
+  const auto [begin, end] = rows_at(wave.latch, wave.rows, wave.cols);
+  if (const std::ptrdiff_t col = wave.latch.diagonal() - begin; begin < end) {
+    copy_strided(wave.operands.data() + wave.top(begin, col), wave.top.i_stride - wave.top.j_stride,
+                 &target(begin, col), target.stride() - 1, end - begin);
+  }
 }
 
 void PeDatapath::feed(const Wave& wave) {
@@ -157,26 +195,25 @@ void PeDatapath::stop_feeding(const Wave& wave) {
 void PeDatapath::collect(const Wave& wave) {
   const std::ptrdiff_t row = rows_ - 1;
   const std::ptrdiff_t skew = wave.bottom.j_stride - wave.rate * wave.bottom.i_stride;
-  std::byte* const sums = wave.sums;
-  const bool integer = wave.integer;
   for (std::ptrdiff_t lane = 0; lane < wave.rate; ++lane) {
     const auto [begin, end] = stretch_of(wave, row, wave.cols, lane);
-    const std::uint32_t* totals = &sums_[static_cast<std::size_t>(lane)](row, 0);
-    const std::ptrdiff_t head = wave.bottom((wave.first.diagonal() - row) * wave.rate + lane, 0);
-    for (std::ptrdiff_t col = begin; col < end; ++col) {
-      accumulate(sums, head + col * skew, totals[col], integer);
+    if (begin < end) {
+      const std::ptrdiff_t step = (wave.first.diagonal() - row - begin) * wave.rate + lane;
+      accumulate(wave, &sums_[static_cast<std::size_t>(lane)](row, begin), 1, wave.bottom(step, begin), skew,
+                 end - begin);
     }
   }
 }
 
 void PeDatapath::drain(const Wave& wave) {
   SumPlane& source = shadowed_ ? shadow_sums_ : sums_.front();
-  at_token(wave.drain, [&](auto row, auto col) {
-    const std::uint32_t total = std::exchange(source(row, col), 0);
-    if (row < wave.rows && col < wave.cols) {
-      accumulate(wave.sums, wave.bottom(row, col), total, wave.integer);
-    }
-  });
+  const std::ptrdiff_t diagonal = wave.drain.diagonal();
+  const auto [begin, end] = rows_at(wave.drain, wave.rows, wave.cols);
+  if (begin < end) {
+    accumulate(wave, &source(begin, diagonal - begin), source.stride() - 1, wave.bottom(begin, diagonal - begin),
+               wave.bottom.i_stride - wave.bottom.j_stride, end - begin);
+  }
+  clear_diagonal(source, wave.drain, rows_at(wave.drain, rows_, cols_));
 }
 
 void PeDatapath::read(const Wave& wave, std::ptrdiff_t row, std::ptrdiff_t col, PeRegisters& registers) const {

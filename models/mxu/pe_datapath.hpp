@@ -26,9 +26,6 @@ class PeDatapath {
   void read(const Wave& wave, std::ptrdiff_t row, std::ptrdiff_t col, PeRegisters& registers) const;
 
  private:
-  template <class Action>
-  void at_token(const Token& token, const Action& action) const;
-
   void swap_and_latch(const Wave& wave);
   void feed(const Wave& wave);
   void stop_feeding(const Wave& wave);

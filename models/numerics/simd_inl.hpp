@@ -11,6 +11,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <systole/numerics/float_format.hpp>
 
 HWY_BEFORE_NAMESPACE();
@@ -53,12 +54,24 @@ HWY_INLINE void for_each_vector(std::size_t count, const Body& body) {
 /// As many T as `d` has lanes, from element `index` of a buffer of any alignment.
 template <class T, class D>
 HWY_INLINE auto load_as(D /*d*/, const std::byte* buffer, std::size_t index) {
-  return hn::LoadU(hn::Rebind<T, D>{}, reinterpret_cast<const T*>(buffer + index * sizeof(T)));
+  // Highway's single-lane accesses go through a T*, which would have to be aligned.
+  if constexpr (hn::MaxLanes(D{}) == 1) {
+    T value;
+    std::memcpy(&value, buffer + index * sizeof(T), sizeof value);
+    return hn::Set(hn::Rebind<T, D>{}, value);
+  } else {
+    return hn::LoadU(hn::Rebind<T, D>{}, reinterpret_cast<const T*>(buffer + index * sizeof(T)));
+  }
 }
 
 template <class T, class D, class V>
 HWY_INLINE void store_as(D /*d*/, V values, std::byte* buffer, std::size_t index) {
-  hn::StoreU(values, hn::Rebind<T, D>{}, reinterpret_cast<T*>(buffer + index * sizeof(T)));
+  if constexpr (hn::MaxLanes(D{}) == 1) {
+    const T value = hn::GetLane(values);
+    std::memcpy(buffer + index * sizeof(T), &value, sizeof value);
+  } else {
+    hn::StoreU(values, hn::Rebind<T, D>{}, reinterpret_cast<T*>(buffer + index * sizeof(T)));
+  }
 }
 
 /// f16 or fp8 codes, one in each 32-bit lane, as f32.

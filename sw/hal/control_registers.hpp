@@ -1,0 +1,20 @@
+#pragma once
+
+#include <systole/hal/register.hpp>
+
+/// The scalar core's registers: how a host launches firmware, and how firmware learns what it runs on.
+namespace systole::hal::control {
+
+inline constexpr uint32_t kArgumentWords = 64;
+
+inline constexpr Register kStart{"start", 0x010, Access::kWrite,
+                                 "Runs the loaded firmware from its entry point. A fault if it is running."};
+inline constexpr Register kExit{"exit", 0x018, Access::kWrite, "Firmware ends here. Any value but 0 is a fault."};
+inline constexpr Register kCoreIndex{"core_index", 0x040, Access::kRead, "This TensorCore's number on its chip."};
+inline constexpr Register kCoreCount{"core_count", 0x048, Access::kRead, "TensorCores on the chip."};
+inline constexpr Register kMxuCount{"mxu_count", 0x050, Access::kRead, "MXUs in this TensorCore."};
+inline constexpr Register kDmaCount{"dma_count", 0x058, Access::kRead, "DMA engines in this TensorCore."};
+inline constexpr Register kVmemSize{"vmem_size", 0x060, Access::kRead, "Bytes of VMEM."};
+inline constexpr Register kArguments{"arguments", 0x200, Access::kReadWrite, "The kernel's arguments.", kArgumentWords};
+
+}  // namespace systole::hal::control

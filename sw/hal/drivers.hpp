@@ -1,0 +1,105 @@
+#pragma once
+
+#include <systole/hal/dma_registers.hpp>
+#include <systole/hal/mxu_registers.hpp>
+#include <systole/hal/queue_registers.hpp>
+#include <systole/hal/semaphore_registers.hpp>
+
+namespace systole::hal {
+
+/// The two things a driver may sleep on.
+enum class Interrupt : uint8_t { kSemaphores, kUnits };
+
+/// How drivers reach registers: firmware's loads and stores, or whatever an SoC's own CPU has.
+template <class T>
+concept Bus = requires(T bus, Address address, uint64_t value) {
+  value = bus.read(address);
+  bus.write(address, value);
+  bus.sleep(Interrupt::kUnits);  // Returns when the interrupt is high, or sooner.
+};
+
+/// Drives one unit's command queue.
+template <Bus B, class Descriptor>
+class QueueDriver {
+  static constexpr unsigned kWords = sizeof(Descriptor) / 8;
+  static_assert(sizeof(Descriptor) % 8 == 0 && kWords <= queue::kDescriptorWords);
+
+ public:
+  constexpr QueueDriver(B bus, Address base) : bus_(bus), base_(base) {}
+
+  uint64_t read(const Register& which) { return bus_.read(which.at(base_)); }
+
+  /// Queues a command, first sleeping until there is room for it.
+  void submit(const Descriptor& descriptor, const Sync& sync = {}, Site site = Site::here()) {
+    write(queue::kSite, uint64_t{site.line} << 32U | site.file);
+    uint64_t words[kWords];
+    __builtin_memcpy(words, &descriptor, sizeof descriptor);
+    for (unsigned i = 0; i < kWords; ++i) {
+      bus_.write(base_ + queue::kDescriptor + uint64_t{8} * i, words[i]);
+    }
+    write_used(queue::kWait, sync.wait);
+    write_used(queue::kSignal, sync.signal);
+    sleep_until(unit::kRoom);
+    write(queue::kSubmit, 1);
+  }
+
+  /// Sleeps until every command submitted has finished, or the unit has stopped on a fault.
+  void drain() { sleep_until(unit::kIdle); }
+
+ private:
+  void write(const Register& which, uint64_t value) { bus_.write(which.at(base_), value); }
+
+  void write_used(const Register& which, const SemaphoreCount* values) {
+    for (unsigned i = 0; i < which.count; ++i) {
+      if (values[i].count() != 0) {
+        bus_.write(which.at(base_, i), values[i].word);
+      }
+    }
+  }
+
+  void sleep_until(uint64_t status) {
+    status |= unit::kFault;
+    while ((read(unit::kStatus) & status) == 0) {
+      const uint64_t enabled = read(unit::kIrqEnable);
+      write(unit::kIrqEnable, status);
+      bus_.sleep(Interrupt::kUnits);
+      write(unit::kIrqEnable, enabled);
+    }
+  }
+
+  B bus_;
+  Address base_;
+};
+
+template <Bus B>
+using MxuDriver = QueueDriver<B, MxuCommand>;
+
+template <Bus B>
+using DmaDriver = QueueDriver<B, DmaCommand>;
+
+template <Bus B>
+class SemaphoreDriver {
+ public:
+  constexpr SemaphoreDriver(B bus, Address base) : bus_(bus), base_(base) {}
+
+  void signal(SemaphoreCount amount) { bus_.write(semaphores::kSignal.at(base_), amount.word); }
+
+  void wait(SemaphoreCount goal) {
+    while (bus_.read(semaphores::kValue.at(base_, goal.semaphore())) < goal.count()) {
+      bus_.write(semaphores::kWatch.at(base_), goal.word);
+      bus_.sleep(Interrupt::kSemaphores);
+      bus_.write(semaphores::kWatch.at(base_), 0);
+    }
+  }
+
+ private:
+  B bus_;
+  Address base_;
+};
+
+/// The descriptor that copies `rows` rows of `width` bytes.
+constexpr DmaCommand copy_rows(Matrix from, Matrix to, uint64_t rows, uint64_t width) {
+  return {from.address, to.address, width, {rows, 1, 1}, {from.stride, 0, 0}, {to.stride, 0, 0}};
+}
+
+}  // namespace systole::hal

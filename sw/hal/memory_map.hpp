@@ -1,0 +1,32 @@
+#pragma once
+
+#include <systole/hal/register.hpp>
+
+/// Addresses as a TensorCore's own units see them. Seen from outside, its register socket starts at kRegisters.
+namespace systole::hal::map {
+
+// Private to the scalar core. sw/tpu/kernel.ld places firmware here.
+inline constexpr Address kInstructionMemory = 0x0001'0000;
+inline constexpr Address kDataMemory = 0x0800'0000;
+
+inline constexpr Address kRegisters = 0x1000'0000;
+inline constexpr uint64_t kUnitSpan = 0x1000;
+inline constexpr uint64_t kSemaphoreSpan = 0x1'0000;
+inline constexpr unsigned kMostDmaEngines = 32;
+inline constexpr unsigned kMostMxus = 64;
+
+inline constexpr Address kControl = kRegisters;
+inline constexpr Address kSemaphores = kRegisters + 0x1'0000;
+constexpr Address dma(uint64_t index) { return kRegisters + 0x2'0000 + index * kUnitSpan; }
+constexpr Address mxu(uint64_t index) { return kRegisters + 0x4'0000 + index * kUnitSpan; }
+
+inline constexpr Address kVmem = 0x2000'0000;
+
+/// The room that firmware gives a buffer in VMEM. The hardware needs no alignment.
+constexpr uint64_t vmem_aligned(uint64_t bytes) { return (bytes + 63) / 64 * 64; }
+
+/// From here up, addresses leave the core by its memory socket, less this base.
+inline constexpr Address kHbm = 0x100'0000'0000;
+inline constexpr uint64_t kOutsideSpan = 0xf00'0000'0000;
+
+}  // namespace systole::hal::map

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+#include <string_view>
 
 namespace systole {
 
@@ -10,5 +12,12 @@ class InputError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+/// Refuses a config struct that breaks a rule.
+inline void require(bool holds, std::string_view who, std::string_view rule) {
+  if (!holds) {
+    throw InputError(std::string(who).append(": ").append(rule));
+  }
+}
 
 }  // namespace systole

@@ -1,0 +1,85 @@
+#include <systole/common/active_unit.hpp>
+
+namespace systole {
+
+ActiveUnit::ActiveUnit(const sc_core::sc_module_name& name, std::string_view kind, Frequency frequency,
+                       SharedClock clock, const PortConfig& port_config, std::initializer_list<State> stalls)
+    : Unit(name, kind, frequency, std::move(clock)),
+      bank_(this->clock()),
+      registers("registers", bank_),
+      memory("memory"),
+      irq("irq"),
+      reset("reset"),
+      alarm_(this->clock(), [this](Cycles now) { wake(now); }),
+      port_(memory, this->clock(), alarm_, port_config),
+      irq_driver_(irq),
+      states_{State::kBusy, State::kIdle},
+      busy_probe_(declare_probe({"busy", ProbeKind::kNumber, 1})),
+      state_probe_(declare_probe({"state", ProbeKind::kState})) {
+  states_.insert(states_.end(), stalls);
+  states_.push_back(State::kFault);
+
+  bank_.computed(hal::unit::kStatus, [this](std::size_t) { return full_status(); });
+  bank_.stored(hal::unit::kIrqEnable, {&irq_enable_, 1}, [this](std::uint64_t, Cycles) { update_irq(); });
+  bank_.computed(
+      hal::unit::kCycles, [this](std::size_t i) { return cycles_before(this->clock().now())[i].second.count(); },
+      states_.size());
+  bank_.computed(hal::unit::kCounters,
+                 [this](std::size_t i) { return i < counters().size() ? counters()[i].read() : 0; });
+
+  declare_counter("read_bytes", [this] { return port_.moved(Direction::kRead).count(); });
+  declare_counter("write_bytes", [this] { return port_.moved(Direction::kWrite).count(); });
+  on_change(reset, "follow_reset", [this] { follow_reset(); });
+}
+
+void ActiveUnit::wake(Cycles now) {
+  if (stopped()) {
+    return;
+  }
+  port_.advance();
+  const State next = step(now);
+  enter(fault() ? State::kFault : next, now);
+  update_irq();
+}
+
+void ActiveUnit::enter(State state, Cycles now) {
+  if (state == state_) {
+    return;
+  }
+  spent_[static_cast<std::size_t>(state_)] += now - since_;
+  state_ = state;
+  since_ = now;
+  busy_probe_.set(now, state == State::kBusy ? 1 : 0);
+  state_probe_.set(now, static_cast<std::uint64_t>(state));
+}
+
+void ActiveUnit::fail(Diagnosis diagnosis) {
+  set_fault(std::move(diagnosis));
+  alarm_.cancel();
+  enter(State::kFault, clock().now());
+  update_irq();
+}
+
+void ActiveUnit::follow_reset() {
+  in_reset_ = reset.size() > 0 && reset->read();
+  if (in_reset_) {
+    port_.clear();
+    clear();
+    clear_fault();
+    alarm_.cancel();
+    irq_enable_ = 0;
+    enter(State::kIdle, clock().now());
+    update_irq();
+  }
+}
+
+std::vector<std::pair<State, Cycles>> ActiveUnit::cycles_before(Cycles end) const {
+  std::vector<std::pair<State, Cycles>> cycles;
+  cycles.reserve(states_.size());
+  for (const State state : states_) {
+    cycles.emplace_back(state, spent_[static_cast<std::size_t>(state)] + (state == state_ ? end - since_ : Cycles{}));
+  }
+  return cycles;
+}
+
+}  // namespace systole

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <boost/container/static_vector.hpp>
+#include <cstring>
+#include <string_view>
+#include <systole/common/strided_range.hpp>
+#include <systole/hal/queue_registers.hpp>
+
+namespace systole {
+
+/// One piece of work for a unit. Traces, the critical path and race detection rest on this record.
+struct Command {
+  std::uint64_t id = 0;  ///< Counts from 0 in each unit.
+  hal::Site site{};
+  hal::Sync sync{};
+  std::array<std::uint64_t, hal::queue::kDescriptorWords> words{};
+  boost::container::static_vector<StridedRange, 4> reads{};
+  boost::container::static_vector<StridedRange, 2> writes{};
+  Cycles submitted{};
+  Cycles started{};
+
+  template <class Descriptor>
+  Descriptor as() const {
+    static_assert(sizeof(Descriptor) <= sizeof(words));
+    Descriptor descriptor;
+    std::memcpy(static_cast<void*>(&descriptor), words.data(), sizeof descriptor);
+    return descriptor;
+  }
+};
+
+class CommandObserver {
+ public:
+  virtual ~CommandObserver() = default;
+  virtual void on_submitted(std::string_view unit, const Command& command) = 0;
+  virtual void on_started(std::string_view unit, const Command& command) = 0;
+  virtual void on_finished(std::string_view unit, const Command& command, Cycles at) = 0;
+};
+
+}  // namespace systole

@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <systole/common/cycle_clock.hpp>
+#include <systole/common/errors.hpp>
+
+namespace systole {
+
+CycleClock::CycleClock(const sc_core::sc_module_name& name, Frequency frequency)
+    : sc_module(name), frequency_(frequency) {
+  require(frequency > Frequency{} && frequency <= 1000_GHz, this->name(), "the clock must be from 1 Hz to 1 THz");
+  SC_METHOD(run);
+  sensitive << next_;
+  dont_initialize();
+}
+
+const CycleClock::Ratio& CycleClock::ratio() const {
+  if (ratio_.ticks == 0) {
+    const sc_core::sc_time resolution = sc_core::sc_get_time_resolution();
+    const auto ticks_per_second = static_cast<std::uint64_t>(std::llround(1 / resolution.to_seconds()));
+    if (ticks_per_second < frequency_.count()) {
+      throw InputError(
+          fmt::format("{}: a period of {} Hz is shorter than SystemC's time resolution, {}; set a finer one", name(),
+                      frequency_.count(), resolution.to_string()));
+    }
+    const std::uint64_t common = std::gcd(ticks_per_second, frequency_.count());
+    ratio_ = {ticks_per_second / common, frequency_.count() / common};
+  }
+  return ratio_;
+}
+
+Cycles CycleClock::now(const sc_core::sc_time& delay) const {
+  if (running_ && delay.value() == 0) {
+    return running_cycle_;
+  }
+  const std::uint64_t ticks = sc_core::sc_time_stamp().value() + delay.value();
+  return ticks == 0 ? Cycles{} : Cycles{scale_up(ticks, ratio().cycles, ratio().ticks)};
+}
+
+sc_core::sc_time CycleClock::until(Cycles cycle) const {
+  const std::uint64_t then = scale_down(cycle.count(), ratio().ticks, ratio().cycles);
+  const std::uint64_t stamp = sc_core::sc_time_stamp().value();
+  return then > stamp ? sc_core::sc_time::from_value(then - stamp) : sc_core::SC_ZERO_TIME;
+}
+
+sc_core::sc_time CycleClock::duration(Cycles cycles) const {
+  return sc_core::sc_time::from_value(scale_down(cycles.count(), ratio().ticks, ratio().cycles));
+}
+
+Cycles CycleClock::horizon() const { return Cycles{scale_down(1ULL << 62U, ratio().cycles, ratio().ticks)}; }
+
+void CycleClock::halt() {
+  halted_ = true;
+  next_.cancel();
+}
+
+void CycleClock::schedule(Wakeup wakeup) {
+  wakeups_.push(wakeup);
+  if (!running_ && !halted_) {
+    next_.notify(until(std::max(wakeup.at, now())));
+  }
+}
+
+bool CycleClock::stale(const Wakeup& wakeup) const {
+  const Alarm* alarm = alarms_[wakeup.alarm];
+  return alarm == nullptr || alarm->due_ != wakeup.at;
+}
+
+void CycleClock::run() {
+  const Cycles cycle = now();
+  running_cycle_ = cycle;
+  running_ = true;
+  while (!wakeups_.empty() && !halted_) {
+    const Wakeup wakeup = wakeups_.top();
+    if (stale(wakeup)) {
+      wakeups_.pop();
+    } else if (wakeup.at > cycle) {
+      next_.notify(until(wakeup.at));
+      break;
+    } else {
+      wakeups_.pop();
+      Alarm& alarm = *alarms_[wakeup.alarm];
+      alarm.cancel();
+      alarm.action_(cycle);
+    }
+  }
+  running_ = false;
+}
+
+SharedClock shared_or_own(SharedClock given, Frequency frequency, const char* module_name) {
+  require(!given || given->frequency() == frequency, module_name,
+          "its config and its shared clock differ in frequency");
+  return given ? std::move(given) : std::make_shared<CycleClock>("clock", frequency);
+}
+
+Alarm::Alarm(CycleClock& clock, std::function<void(Cycles)> action)
+    : clock_(clock), action_(std::move(action)), index_(static_cast<std::uint32_t>(clock.alarms_.size())) {
+  clock.alarms_.push_back(this);
+}
+
+Alarm::~Alarm() { clock_.alarms_[index_] = nullptr; }
+
+}  // namespace systole

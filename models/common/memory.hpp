@@ -1,0 +1,55 @@
+#pragma once
+
+#include <systole/common/sockets.hpp>
+#include <systole/common/sparse_storage.hpp>
+#include <systole/common/timeline.hpp>
+#include <systole/common/unit.hpp>
+
+namespace systole {
+
+/// Storage behind a target socket, with the base protocol's corners solved once. Subclasses add time.
+/// It is busy while it has a request in hand.
+class Memory : public Unit, private TargetHandler {
+ public:
+  TargetSocket socket;
+
+  Bytes size() const { return size_; }
+
+  /// DMI skips contention and the counters, so it is off until asked for. Turning it off takes back what was granted.
+  void allow_dmi(bool allowed);
+
+  Cycles last_active() const override { return Cycles{busy_.end()}; }
+
+ protected:
+  Memory(const sc_core::sc_module_name& name, std::string_view kind, Frequency frequency, SharedClock clock,
+         Bytes size);
+
+  /// The cycle in which a request made in cycle `at` is answered.
+  virtual Cycles serve(Cycles at, Direction direction, const StridedRange& range) = 0;
+
+  /// What one access through DMI should be charged.
+  virtual Cycles unloaded_latency() const = 0;
+
+  void mark_busy(Cycles from, Cycles to);
+  Bytes moved(Direction direction) const { return direction == Direction::kRead ? read_ : written_; }
+  std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const override;
+
+ private:
+  void transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) override;
+  unsigned debug(tlm::tlm_generic_payload& payload) override;
+  bool direct_memory(tlm::tlm_generic_payload& payload, tlm::tlm_dmi& dmi) override;
+
+  tlm::tlm_response_status check(const tlm::tlm_generic_payload& payload, const StridedRange& range) const;
+  void move_data(const tlm::tlm_generic_payload& payload, const StridedRange& range);
+
+  Bytes size_;
+  SparseStorage storage_;
+  bool dmi_allowed_ = false;
+  bool dmi_granted_ = false;
+  Bytes read_;
+  Bytes written_;
+  Timeline busy_;
+  Probe& busy_probe_;
+};
+
+}  // namespace systole

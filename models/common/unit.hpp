@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <systemc>
+#include <systole/common/cycle_clock.hpp>
+#include <systole/common/probe.hpp>
+#include <systole/common/unit_record.hpp>
+#include <systole/hal/queue_registers.hpp>
+#include <vector>
+
+namespace systole {
+
+/// What stopped a unit, or what it still waits for.
+struct Diagnosis {
+  std::string text;
+  hal::Site site{};  ///< Where the command concerned was issued; line 0 if that is not known.
+};
+
+/// What every block of hardware has: a clock, probes, counters, and an account of its cycles.
+class Unit : public sc_core::sc_module {
+ public:
+  CycleClock& clock() const { return *clock_; }
+
+  /// Listen before the simulation starts.
+  virtual ProbeSet& probes() { return probes_; }
+
+  /// The unit's account of the cycles before `end`, which is not before the present one.
+  UnitRecord record(Cycles end) const;
+
+  /// The cycle in which it last had work in hand, once the simulation has run dry.
+  virtual Cycles last_active() const = 0;
+
+  /// A guest's mistake stops the unit, never the simulation.
+  const std::optional<Diagnosis>& fault() const { return fault_; }
+  void on_fault(std::function<void()> handler) { fault_handler_ = std::move(handler); }
+
+  /// What the unit waits for, if it has unfinished work.
+  virtual std::optional<Diagnosis> unfinished() const { return std::nullopt; }
+
+ protected:
+  struct Counter {
+    std::string_view name;
+    std::function<std::uint64_t()> read;
+  };
+
+  Unit(const sc_core::sc_module_name& name, std::string_view kind, Frequency frequency, SharedClock clock);
+
+  virtual std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const = 0;
+
+  /// See UnitRecord::load. By default, the share of busy cycles.
+  virtual double load(const UnitRecord& record, Cycles end) const;
+
+  void declare_counter(std::string_view counter_name, std::function<std::uint64_t()> read);
+  const std::vector<Counter>& counters() const { return counters_; }
+  Probe& declare_probe(Probe::Declaration declaration) { return probes_.declare(std::move(declaration)); }
+  const CycleWindow& seen() const { return probes_.seen(); }
+
+  /// Only the first fault counts.
+  void set_fault(Diagnosis diagnosis);
+  void clear_fault() { fault_.reset(); }
+
+ private:
+  std::string_view kind_;
+  SharedClock clock_;
+  ProbeSet probes_;
+  std::vector<Counter> counters_;
+  std::optional<Diagnosis> fault_;
+  std::function<void()> fault_handler_;
+};
+
+}  // namespace systole

@@ -1,0 +1,9 @@
+#include <gtest/gtest.h>
+
+#include <systemc>
+
+int sc_main(int argc, char** argv) {
+  sc_core::sc_report_handler::set_actions(sc_core::SC_WARNING, sc_core::SC_THROW);
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}

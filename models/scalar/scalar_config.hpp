@@ -1,0 +1,26 @@
+#pragma once
+
+#include <systole/common/port_config.hpp>
+#include <systole/common/units.hpp>
+
+namespace systole {
+
+struct ScalarConfig {
+  /// What firmware reads in the control registers.
+  struct Surroundings {
+    unsigned core_index = 0;
+    unsigned core_count = 1;
+    unsigned mxu_count = 0;
+    unsigned dma_count = 0;
+    Bytes vmem_size{};
+  };
+
+  Frequency clock = 1_GHz;
+  Bytes instruction_memory = 1_MiB;
+  Bytes data_memory = 64_KiB;  ///< Constants and variables from the bottom, the stack from the top.
+  Cycles launch{};             ///< From the write to `start` until the first instruction.
+  Surroundings surroundings{};
+  PortConfig port{};
+};
+
+}  // namespace systole

@@ -1,0 +1,185 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <systole/common/errors.hpp>
+#include <systole/hal/memory_map.hpp>
+#include <systole/scalar/scalar_core.hpp>
+
+namespace systole {
+namespace {
+
+constexpr unsigned kStackPointer = 2;
+constexpr unsigned kMtvec = 0x305;
+
+/// How far the core runs ahead. It changes no result, as nothing outside can reach a core that takes no interrupts.
+constexpr Cycles kQuantum{16384};
+
+}  // namespace
+
+ScalarCore::ScalarCore(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
+    : ActiveUnit(name, "scalar", config.clock, std::move(clock), config.port,
+                 {State::kSemaphore, State::kQueue, State::kMemory, State::kStartup}),
+      semaphore_irq("semaphore_irq"),
+      unit_irqs("unit_irqs"),
+      config_(config),
+      pc_probe_(declare_probe({"pc", ProbeKind::kAddress, 32})) {
+  require(config.instruction_memory >= 1_KiB && config.instruction_memory <= 64_MiB, this->name(),
+          "instruction_memory must be from 1 KiB to 64 MiB");
+  require(config.data_memory >= 1_KiB && config.data_memory <= 64_MiB, this->name(),
+          "data_memory must be from 1 KiB to 64 MiB");
+  const Config::Surroundings& around = config.surroundings;
+  bank().constant(hal::control::kCoreIndex, around.core_index);
+  bank().constant(hal::control::kCoreCount, around.core_count);
+  bank().constant(hal::control::kMxuCount, around.mxu_count);
+  bank().constant(hal::control::kDmaCount, around.dma_count);
+  bank().constant(hal::control::kVmemSize, around.vmem_size.count());
+  bank().stored(hal::control::kArguments, arguments_);
+  bank().action(hal::control::kStart, [this](std::uint64_t, Cycles at) { start(at); });
+  bank().action(hal::control::kExit, [this](std::uint64_t code, Cycles) { exit(code); });
+  declare_counter("instructions", [this] { return instructions(); });
+  on_change(semaphore_irq, "follow_semaphore_irq", [this] { follow_interrupts(); });
+  on_change(unit_irqs, "follow_unit_irqs", [this] { follow_interrupts(); });
+}
+
+Hart ScalarCore::boot(std::shared_ptr<const Program> program) const {
+  const Address stack_limit = program->data().empty() ? hal::map::kDataMemory : program->data().back().end();
+  Hart hart({hal::map::kInstructionMemory, config_.instruction_memory, hal::map::kDataMemory, config_.data_memory,
+             config_.surroundings.core_index, stack_limit},
+            std::move(program));
+  hart.set_x(kStackPointer, (hal::map::kDataMemory + config_.data_memory.count()) / 16 * 16);
+  return hart;
+}
+
+void ScalarCore::load_firmware(std::shared_ptr<const Program> program) {
+  boot(program);
+  program_ = std::move(program);
+}
+
+void ScalarCore::start(Cycles at) {
+  if (stopped()) {
+    return;
+  }
+  if (running_ || !program_) {
+    fail({running_ ? "started while it was running" : "started with no firmware loaded"});
+    return;
+  }
+  earlier_instructions_ = instructions();
+  hart_ = boot(program_);
+  running_ = true;
+  first_instruction_ = at + config_.launch;
+  alarm().wake_at(at);
+  update_irq();
+}
+
+void ScalarCore::exit(std::uint64_t code) {
+  if (running_ && code != 0) {
+    fail({fmt::format("the firmware exited with status {}, {}", static_cast<std::int64_t>(code), place())});
+  }
+  running_ = false;
+  alarm().wake_now();
+}
+
+void ScalarCore::follow_interrupts() {
+  software_line_ = semaphore_irq.size() > 0 && semaphore_irq->read();
+  external_line_ = false;
+  for (int i = 0; i < unit_irqs.size(); ++i) {
+    external_line_ = external_line_ || unit_irqs[i]->read();
+  }
+  if (running_ && (software_line_ || external_line_)) {
+    alarm().wake_at(clock().now() + 1_cycles);
+  }
+}
+
+State ScalarCore::step(Cycles now) {
+  while (running_ && !fault()) {
+    if (now < first_instruction_) {
+      alarm().wake_at(first_instruction_);
+      return State::kStartup;
+    }
+    if (hart_->now() > now) {
+      alarm().wake_at(hart_->now());
+      return State::kBusy;
+    }
+    hart_->advance_to(now);
+    if (access_ && !finish_access()) {
+      return State::kMemory;
+    }
+    const Hart::Stop stop = run(now);
+    if (hart_->now() > now) {
+      continue;
+    }
+    if (stop == Hart::Stop::kWaiting) {
+      return hart_->interrupt_enabled(InterruptLine::kSoftware) ? State::kSemaphore : State::kQueue;
+    }
+    if (stop == Hart::Stop::kAccess) {
+      begin_access();
+    } else if (stop == Hart::Stop::kFault) {
+      fail({fmt::format("{}, {}", describe(hart_->fault()), place())});
+    }
+  }
+  if (!fault()) {
+    clear();
+  }
+  return State::kIdle;
+}
+
+Hart::Stop ScalarCore::run(Cycles now) {
+  hart_->set_interrupt(InterruptLine::kSoftware, software_line_);
+  hart_->set_interrupt(InterruptLine::kExternal, external_line_);
+  // With a handler installed an interrupt must find the core where it really is, so it keeps in step.
+  const bool in_step = hart_->csr(kMtvec) != 0;
+  const Cycles until = now + (in_step ? 1_cycles : kQuantum);
+  if (!pc_probe_.watched()) {
+    return hart_->run(until);
+  }
+  Hart::Stop stop = Hart::Stop::kTimeUp;
+  while (stop == Hart::Stop::kTimeUp && hart_->now() < until) {
+    pc_probe_.set(hart_->now(), hart_->pc());
+    stop = hart_->run(hart_->now() + 1_cycles);
+  }
+  return stop;
+}
+
+void ScalarCore::begin_access() {
+  const Hart::Access& access = hart_->access();
+  access_data_ = access.data;
+  const StridedRange range = StridedRange::contiguous(access.address, access.size);
+  const auto data = std::as_writable_bytes(std::span(&access_data_, 1)).first(access.size.count());
+  access_ = access.direction == Direction::kRead ? port().read(range, data, 0) : port().write(range, data, 0);
+}
+
+bool ScalarCore::finish_access() {
+  if (port().error()) {
+    port().clear();
+    hart_->fail_access();
+  } else if (port().done(*access_)) {
+    hart_->complete_access(access_data_);
+  } else {
+    return false;
+  }
+  access_.reset();
+  return true;
+}
+
+void ScalarCore::clear() {
+  port().clear();
+  access_.reset();
+  running_ = false;
+}
+
+std::string ScalarCore::place() const {
+  const std::string line = hart_->program().source_line(hart_->pc());
+  return line.empty() ? fmt::format("at pc {:#x}", hart_->pc()) : fmt::format("at {} (pc {:#x})", line, hart_->pc());
+}
+
+std::optional<Diagnosis> ScalarCore::unfinished() const {
+  if (!running_) {
+    return std::nullopt;
+  }
+  const char* doing = state() == State::kSemaphore ? "waits for a semaphore"
+                      : state() == State::kQueue   ? "waits for another unit"
+                                                   : "is running";
+  return Diagnosis{fmt::format("{} {}", doing, place())};
+}
+
+}  // namespace systole

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <systole/common/active_unit.hpp>
+#include <systole/hal/control_registers.hpp>
+#include <systole/scalar/hart.hpp>
+#include <systole/scalar/scalar_config.hpp>
+
+namespace systole {
+
+/// A RISC-V core that runs firmware. It runs ahead of the simulation within its own memories, and falls back into step
+/// before any access outside them.
+class ScalarCore : public ActiveUnit {
+ public:
+  using Config = ScalarConfig;
+
+  OptionalIn<bool> semaphore_irq;  ///< The machine software interrupt.
+
+  /// Any number of lines, whose OR is the machine external interrupt.
+  sc_core::sc_port<sc_core::sc_signal_in_if<bool>, 0, sc_core::SC_ZERO_OR_MORE_BOUND> unit_irqs;
+
+  ScalarCore(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});
+
+  /// Sets what the `start` register will run. Throws InputError if it does not fit.
+  void load_firmware(std::shared_ptr<const Program> program);
+  const Program* program() const { return program_.get(); }
+
+  std::uint64_t instructions() const { return earlier_instructions_ + (hart_ ? hart_->instructions_retired() : 0); }
+  std::optional<Diagnosis> unfinished() const override;
+
+ private:
+  State step(Cycles now) override;
+  void clear() override;
+  std::uint64_t status() const override { return running_ ? 0 : hal::unit::kIdle | hal::unit::kRoom; }
+
+  Hart boot(std::shared_ptr<const Program> program) const;
+  void start(Cycles at);
+  void exit(std::uint64_t code);
+  bool finish_access();
+  void begin_access();
+  Hart::Stop run(Cycles now);
+  void follow_interrupts();
+  std::string place() const;
+
+  Config config_;
+  std::shared_ptr<const Program> program_;
+  std::optional<Hart> hart_;
+  bool running_ = false;
+  Cycles first_instruction_;
+  std::uint64_t earlier_instructions_ = 0;
+  std::array<std::uint64_t, hal::control::kArgumentWords> arguments_{};
+
+  std::optional<MemoryPort::Ticket> access_;
+  std::uint64_t access_data_ = 0;
+  bool software_line_ = false;
+  bool external_line_ = false;
+  Probe& pc_probe_;
+};
+
+}  // namespace systole

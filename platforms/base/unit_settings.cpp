@@ -1,0 +1,154 @@
+#include <fmt/core.h>
+
+#include <systole/base/unit_settings.hpp>
+#include <systole/common/errors.hpp>
+#include <systole/hal/memory_map.hpp>
+
+namespace systole {
+namespace {
+
+template <class T>
+struct HbmSetting {
+  std::string_view name;
+  T DramConfig::* member;
+  T least;
+  T most;
+  std::string_view about;
+};
+
+constexpr HbmSetting<unsigned> kHbmCounts[] = {
+    {"channels", &DramConfig::channels, 1, 1024, "Independent channels, which share the bandwidth equally"},
+    {"ranks", &DramConfig::ranks, 1, 8, "Ranks in a channel; a power of two"},
+    {"bank_groups", &DramConfig::bank_groups, 1, 16, "Bank groups in a rank; a power of two"},
+    {"banks", &DramConfig::banks, 1, 64, "Banks in a group; a power of two"},
+    {"queue_depth", &DramConfig::queue_depth, 1, 4096, "Bursts that may wait at a channel"},
+    {"write_batch", &DramConfig::write_batch, 1, 4096, "Bursts that a channel writes before it turns back to reading"},
+};
+
+constexpr HbmSetting<Bytes> kHbmSizes[] = {
+    {"row_size", &DramConfig::row_size, 64_B, 64_KiB, "One open row of a bank; a power of two"},
+    {"burst", &DramConfig::burst, 8_B, 1_KiB, "The least that a channel moves; a power of two"},
+};
+
+constexpr HbmSetting<Picoseconds> kHbmTimes[] = {
+    {"latency", &DramConfig::latency, 0_ns, 100_us, "Controller and interconnect, there and back"},
+    {"turnaround", &DramConfig::turnaround, 0_ns, 10_us, "Idle bus from reading to writing and back"},
+    {"t_cl", &DramConfig::t_cl, 0_ns, 10_us, "From a read to its data"},
+    {"t_rcd", &DramConfig::t_rcd, 0_ns, 10_us, "From an activate to a read or write"},
+    {"t_rp", &DramConfig::t_rp, 0_ns, 10_us, "From a precharge to an activate"},
+    {"t_ras", &DramConfig::t_ras, 0_ns, 10_us, "From an activate to a precharge"},
+    {"t_wr", &DramConfig::t_wr, 0_ns, 10_us, "From a write to a precharge"},
+    {"t_rrd_s", &DramConfig::t_rrd_s, 0_ns, 10_us, "Between activates in a rank"},
+    {"t_rrd_l", &DramConfig::t_rrd_l, 0_ns, 10_us, "Between activates in a bank group"},
+    {"t_faw", &DramConfig::t_faw, 0_ns, 10_us, "A rank takes four activates in this time"},
+    {"t_rfc", &DramConfig::t_rfc, 0_ns, 10_us, "One refresh"},
+    {"t_refi", &DramConfig::t_refi, 100_ns, 1000_us, "From one refresh to the next"},
+};
+
+std::string hbm_key(std::string_view name) { return fmt::format("hbm.{}", name); }
+
+template <class Q, std::size_t N>
+void declare_quantities(const HbmSetting<Q> (&table)[N], std::vector<Setting>& settings) {
+  for (const auto& row : table) {
+    settings.push_back(Setting::quantity(hbm_key(row.name), row.least, row.most, row.about)
+                           .or_default(to_text(SettingValue{DramConfig{}.*row.member})));
+  }
+}
+
+template <class Q, std::size_t N>
+void read_quantities(const HbmSetting<Q> (&table)[N], const Description& description, DramConfig& config) {
+  for (const auto& row : table) {
+    config.*row.member = description.get<Q>(hbm_key(row.name));
+  }
+}
+
+}  // namespace
+
+unsigned small_count(const Description& description, std::string_view key) {
+  return static_cast<unsigned>(description.count(key));
+}
+
+Cycles cycles_of(const Description& description, std::string_view key) {
+  return cycle_at(description.get<Picoseconds>(key), description.get<Frequency>("clock"));
+}
+
+Setting clock_setting() { return Setting::quantity("clock", 1_MHz, 20_GHz, "The core's clock"); }
+
+std::vector<Setting> mxu_settings() {
+  return {
+      Setting::count("mxu.count", 1, hal::map::kMostMxus, "MXUs in a core"),
+      Setting::count("mxu.rows", 1, kMaxArraySide, "Rows of PEs"),
+      Setting::count("mxu.cols", 1, kMaxArraySide, "Columns of PEs"),
+      Setting::choice("mxu.dataflow", {"ws", "os", "is"}, "What stays in the PEs: weights, outputs or inputs"),
+      Setting::count("mxu.buffers", 1, 2, "With 2, a shadow register in each PE hides the load or the drain"),
+      Setting::choice("mxu.fidelity", {"tile", "pe"}, "Simulate a fold at a time, or every PE on every clock")
+          .or_default("tile"),
+      Setting::count("mxu.bf16_rate", 1, kMaxFoldRate, "Steps streamed in a cycle, for floats").or_default("1"),
+      Setting::count("mxu.int8_rate", 1, kMaxFoldRate, "Steps streamed in a cycle, for i8").or_default("1"),
+      Setting::count("mxu.load_rate", 1, kMaxFoldRate, "Rows loaded, or drained, in a cycle").or_default("1"),
+      Setting::count("mxu.accumulator_rows", 1, 1ULL << 32U, "Sums that the accumulator holds under each column")
+          .or_default("1024"),
+      Setting::ratio("mxu.sustained", 0.01, 1, "The share of cycles in which an MXU may stream").or_default("1"),
+  };
+}
+
+MxuConfig mxu_config(const Description& description) {
+  const std::string dataflow = description.choice("mxu.dataflow");
+  return {
+      .clock = description.get<Frequency>("clock"),
+      .array =
+          {
+              .rows = small_count(description, "mxu.rows"),
+              .cols = small_count(description, "mxu.cols"),
+              .dataflow = dataflow == "ws"   ? Dataflow::kWeightStationary
+                          : dataflow == "os" ? Dataflow::kOutputStationary
+                                             : Dataflow::kInputStationary,
+              .buffers = small_count(description, "mxu.buffers"),
+              .load_rate = small_count(description, "mxu.load_rate"),
+              .fidelity = description.choice("mxu.fidelity") == "pe" ? Fidelity::kPe : Fidelity::kTile,
+          },
+      .bf16_rate = small_count(description, "mxu.bf16_rate"),
+      .int8_rate = small_count(description, "mxu.int8_rate"),
+      .accumulator_rows = description.count("mxu.accumulator_rows"),
+      .sustained = description.ratio("mxu.sustained"),
+  };
+}
+
+std::vector<Setting> hbm_settings() {
+  std::vector<Setting> settings{
+      Setting::quantity("hbm.size", 64_KiB, 4096_GiB, "Device memory on a chip"),
+      Setting::quantity("hbm.bandwidth", Bandwidth{1'000'000}, 100'000_GBps,
+                        "Its peak. This scales the data rate, and leaves latencies as they are"),
+      Setting::boolean("hbm.hashing", "Whether high address bits help to choose the channel and the bank")
+          .or_default("true"),
+  };
+  for (const auto& row : kHbmCounts) {
+    settings.push_back(Setting::count(hbm_key(row.name), row.least, row.most, row.about)
+                           .or_default(std::to_string(DramConfig{}.*row.member)));
+  }
+  declare_quantities(kHbmSizes, settings);
+  declare_quantities(kHbmTimes, settings);
+  return settings;
+}
+
+DramConfig hbm_config(const Description& description) {
+  DramConfig config{.size = description.get<Bytes>("hbm.size"),
+                    .bandwidth = description.get<Bandwidth>("hbm.bandwidth"),
+                    .hashing = description.boolean("hbm.hashing")};
+  for (const auto& row : kHbmCounts) {
+    config.*row.member = small_count(description, hbm_key(row.name));
+  }
+  read_quantities(kHbmSizes, description, config);
+  read_quantities(kHbmTimes, description, config);
+  try {
+    validate(config);
+  } catch (const InputError& error) {
+    const std::string_view text = error.what();
+    const std::string key = hbm_key(text.substr(0, text.find_first_of(" :")));
+    throw InputError(
+        fmt::format("{}: hbm.{}", description.has(key) ? description.entry(key).origin : description.name, text));
+  }
+  return config;
+}
+
+}  // namespace systole

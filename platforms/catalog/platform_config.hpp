@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <systole/array/bare_array_config.hpp>
+#include <systole/numerics/data_type.hpp>
+#include <systole/tpu/tpu_config.hpp>
+#include <variant>
+
+namespace systole {
+
+class Platform;
+
+/// Every kind of platform that a description can name.
+using PlatformConfig = std::variant<TpuConfig, BareArrayConfig>;
+
+std::span<const Schema> platform_schemas();
+PlatformConfig platform_config(const Description& description);
+
+const MxuConfig& mxu_of(const PlatformConfig& config);
+Bytes device_memory_of(const PlatformConfig& config);
+
+/// Operations a second, two for each multiply-add, if every PE worked in every cycle at the type's rate.
+double nominal_peak(const PlatformConfig& config, DataType type);
+
+/// With `values` off it takes the same cycles, but moves no tensors and does no arithmetic.
+std::unique_ptr<Platform> make_platform(const PlatformConfig& config, bool values);
+
+}  // namespace systole

@@ -1,0 +1,29 @@
+name: tpu-v4
+about: Google TPU v4; two TensorCores, 275 TFLOP/s in bf16, 32 GiB at 1200 GB/s
+kind: tpu
+clock: 1.05GHz  # published: Jouppi et al., ISCA 2023
+cores: 2  # published: Jouppi et al., ISCA 2023
+launch: 1us  # assumed: as on v5e
+mxu:
+  count: 4  # published: Jouppi et al., ISCA 2023
+  rows: 128  # published: Jouppi et al., ISCA 2023
+  cols: 128  # published: Jouppi et al., ISCA 2023
+  dataflow: ws  # published: Norrie et al., IEEE Micro 2021
+  buffers: 2  # published: later weights load while it works
+  bf16_rate: 1  # derived: from 275 TFLOP/s
+  int8_rate: 1  # derived: from 275 TOP/s
+  sustained: 0.96  # assumed: as on v5e
+vmem:
+  size: 16MiB  # published: JAX's tpu_info.py
+  port_width: 4KiB  # derived: one vector register, 8 x 128 words
+  read_ports: 3  # assumed: as on v5p
+  write_ports: 1  # assumed: as on v5p
+dma:
+  startup: 500ns  # fitted: one DMA from HBM takes 0.65 us plus its bytes' time
+  bandwidth: 1023GB/s  # fitted: the measured rate of one DMA from HBM
+scalar:
+  data_memory: 1MiB  # published: JAX's tpu_info.py
+hbm:
+  size: 32GiB  # published: Jouppi et al., ISCA 2023
+  bandwidth: 1200GB/s  # published: Jouppi et al., ISCA 2023
+  channels: 32  # assumed: four stacks of HBM2

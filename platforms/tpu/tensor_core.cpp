@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include <systole/common/errors.hpp>
+#include <systole/dma/dma_engine.hpp>
+#include <systole/mxu/mxu.hpp>
+#include <systole/tpu/tensor_core.hpp>
+
+namespace systole {
+namespace {
+
+// The router's inputs and outputs. In both, the MXUs and then the DMA engines follow.
+enum Input : std::size_t { kFromHost, kFromScalar, kFromUnits };
+enum Output : std::size_t { kToOutside, kToVmem, kToControl, kToSemaphores, kToUnits };
+
+Router::Config router_config(const TensorCoreConfig& core, const char* name) {
+  require(core.mxu_count <= hal::map::kMostMxus, name, "mxu_count must be at most 64");
+  require(core.dma_count <= hal::map::kMostDmaEngines, name, "dma_count must be at most 32");
+  require(core.vmem.size <= kLargestVmem, name, "vmem.size must be at most 32 GiB");
+  constexpr Bytes kUnit{hal::map::kUnitSpan};
+  Router::Config config{
+      .clock = core.clock,
+      .inputs = std::vector<Address>(kFromUnits + core.mxu_count + core.dma_count),
+      .outputs = {{hal::map::kHbm, Bytes{hal::map::kOutsideSpan}},
+                  {hal::map::kVmem, core.vmem.size},
+                  {hal::map::kControl, kUnit},
+                  {hal::map::kSemaphores, Bytes{hal::map::kSemaphoreSpan}}},
+      .latency = core.bus_latency,
+  };
+  config.inputs[kFromHost] = hal::map::kRegisters;
+  for (unsigned i = 0; i < core.mxu_count; ++i) {
+    config.outputs.push_back({hal::map::mxu(i), kUnit});
+  }
+  for (unsigned i = 0; i < core.dma_count; ++i) {
+    config.outputs.push_back({hal::map::dma(i), kUnit});
+  }
+  return config;
+}
+
+/// A unit's config, as wired into this core.
+template <class Config>
+Config wired(Config config, const TensorCoreConfig& core) {
+  config.clock = core.clock;
+  if constexpr (requires { config.port; }) {
+    config.port.direct = {{0, core.direct_memory ? Bytes::max() : Bytes{hal::map::kHbm}}};
+  }
+  if constexpr (requires { config.surroundings; }) {
+    config.surroundings.mxu_count = core.mxu_count;
+    config.surroundings.dma_count = core.dma_count;
+    config.surroundings.vmem_size = core.vmem.size;
+  }
+  return config;
+}
+
+}  // namespace
+
+TensorCore::TensorCore(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
+    : sc_module(name),
+      registers("registers"),
+      memory("memory"),
+      irq("irq"),
+      reset("reset"),
+      clock_(shared_or_own(std::move(clock), config.clock, this->name())),
+      scalar_("scalar", wired(config.scalar, config), clock_),
+      semaphores_("semaphores", {config.clock, config.semaphores}, clock_),
+      vmem_("vmem", wired(config.vmem, config), clock_),
+      router_("router", router_config(config, this->name()), clock_),
+      semaphore_irq_("semaphore_irq"),
+      unit_irqs_("unit_irq", config.mxu_count + config.dma_count) {
+  registers.bind(router_.input(kFromHost));
+  scalar_.memory.bind(router_.input(kFromScalar));
+  router_.output(kToOutside).bind(memory);
+  router_.output(kToVmem).bind(vmem_.socket);
+  router_.output(kToControl).bind(scalar_.registers);
+  router_.output(kToSemaphores).bind(semaphores_.registers);
+
+  scalar_.irq(irq);
+  scalar_.reset(reset);
+  scalar_.semaphore_irq(semaphore_irq_);
+  semaphores_.irq(semaphore_irq_);
+  semaphores_.reset(reset);
+
+  for (unsigned i = 0; i < config.mxu_count; ++i) {
+    attach(std::make_unique<Mxu>(fmt::format("mxu{}", i).c_str(), wired(config.mxu, config), clock_));
+  }
+  for (unsigned i = 0; i < config.dma_count; ++i) {
+    attach(std::make_unique<DmaEngine>(fmt::format("dma{}", i).c_str(), wired(config.dma, config), clock_));
+  }
+}
+
+void TensorCore::attach(std::unique_ptr<CommandUnit> unit) {
+  const std::size_t index = units_.size();
+  unit->memory.bind(router_.input(kFromUnits + index));
+  router_.output(kToUnits + index).bind(unit->registers);
+  unit->semaphores(semaphores_);
+  unit->reset(reset);
+  unit->irq(unit_irqs_[index]);
+  scalar_.unit_irqs(unit_irqs_[index]);
+  units_.push_back(std::move(unit));
+}
+
+}  // namespace systole

@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <systole/base/unit_settings.hpp>
+#include <systole/hal/semaphore_registers.hpp>
+#include <systole/tpu/tpu_config.hpp>
+
+namespace systole {
+namespace {
+
+constexpr Bytes kDmaBurst = 4_KiB;
+
+void append(std::vector<Setting>& settings, const std::vector<Setting>& more) {
+  settings.insert(settings.end(), more.begin(), more.end());
+}
+
+DmaConfig dma_config(const Description& description) {
+  const auto window = description.get<Bytes>("dma.window");
+  return {
+      .startup = cycles_of(description, "dma.startup"),
+      .queue_depth = small_count(description, "dma.queue_depth"),
+      .port = {.burst = kDmaBurst,
+               .outstanding = static_cast<unsigned>(ceil_div(window.count(), kDmaBurst.count())),
+               .bandwidth = description.get<Bandwidth>("dma.bandwidth"),
+               .chunk = std::min(description.get<Bytes>("chunk"), window)},
+  };
+}
+
+SramConfig vmem_config(const Description& description) {
+  const auto port = description.get<Bytes>("vmem.port_width");
+  return {
+      .size = description.get<Bytes>("vmem.size"),
+      .read_width = port * description.count("vmem.read_ports"),
+      .write_width = port * description.count("vmem.write_ports"),
+      .latency = description.get<Cycles>("vmem.latency"),
+  };
+}
+
+}  // namespace
+
+Schema tpu_schema() {
+  std::vector<Setting> settings{
+      clock_setting(),
+      Setting::count("cores", 1, kMostCores, "TensorCores on a chip"),
+      Setting::quantity("launch", 0_us, 10'000_us, "From the host's doorbell to a kernel's first instruction")
+          .or_default("1us"),
+      Setting::quantity("chunk", 256_B, 64_MiB,
+                        "The most that one request moves. Smaller interleaves more finely; larger simulates faster")
+          .or_default("256KiB"),
+  };
+  append(settings, mxu_settings());
+  append(settings,
+         {
+             Setting::count("mxu.queue_depth", 1, 4096, "Commands that an MXU holds").or_default("8"),
+             Setting::quantity("vmem.size", 1_KiB, kLargestVmem, "Vector memory in a core"),
+             Setting::quantity("vmem.port_width", 1_B, 1_MiB, "What a port moves in a cycle").or_default("4KiB"),
+             Setting::count("vmem.read_ports", 1, 16, "Read ports, shared by all units").or_default("3"),
+             Setting::count("vmem.write_ports", 1, 16, "Write ports, likewise").or_default("1"),
+             Setting::quantity("vmem.latency", 0_cycles, 100'000_cycles, "Added to each access").or_default("8 cycles"),
+             Setting::count("dma.count", 1, hal::map::kMostDmaEngines, "DMA engines in a core").or_default("3"),
+             Setting::quantity("dma.startup", 0_us, 1000_us, "From taking a descriptor to its first request")
+                 .or_default("500ns"),
+             Setting::quantity("dma.bandwidth", Bandwidth{1'000'000}, 1'000'000_GBps, "The most that one engine copies")
+                 .or_default("6TB/s"),
+             Setting::quantity("dma.window", kDmaBurst, 16_MiB, "What an engine keeps in flight each way, plus a chunk")
+                 .or_default("512KiB"),
+             Setting::count("dma.queue_depth", 1, 4096, "Commands that an engine holds").or_default("8"),
+             Setting::quantity("scalar.data_memory", 1_KiB, 64_MiB, "Constants, variables and stack"),
+             Setting::quantity("scalar.instruction_memory", 1_KiB, 64_MiB, "Firmware's code").or_default("1MiB"),
+             Setting::count("semaphores", 1, hal::semaphores::kMost, "Semaphores in a core").or_default("32"),
+             Setting::quantity("bus.latency", 0_cycles, 100'000_cycles, "Added to each access within a core")
+                 .or_default("0 cycles"),
+         });
+  append(settings, hbm_settings());
+  return {"tpu", settings};
+}
+
+TpuConfig tpu_config(const Description& description) {
+  TensorCoreConfig core;
+  core.clock = description.get<Frequency>("clock");
+  core.scalar.instruction_memory = description.get<Bytes>("scalar.instruction_memory");
+  core.scalar.data_memory = description.get<Bytes>("scalar.data_memory");
+  core.scalar.launch = cycles_of(description, "launch");
+  core.dma_count = small_count(description, "dma.count");
+  core.dma = dma_config(description);
+  core.vmem = vmem_config(description);
+  core.semaphores = small_count(description, "semaphores");
+  core.bus_latency = description.get<Cycles>("bus.latency");
+  core.mxu_count = small_count(description, "mxu.count");
+  core.mxu = mxu_config(description);
+  core.mxu.queue_depth = small_count(description, "mxu.queue_depth");
+  core.mxu.port.chunk = description.get<Bytes>("chunk");
+  return {small_count(description, "cores"), core, hbm_config(description)};
+}
+
+}  // namespace systole

@@ -28,6 +28,7 @@ set(SYSTOLE_DATA_DIR ${PROJECT_BINARY_DIR}/share/systole)
 add_subdirectory(sw/hal)
 add_subdirectory(models)
 add_subdirectory(platforms)
+add_subdirectory(sw/tpu)
 add_subdirectory(sw/host)
 
 if(SYSTOLE_TESTS)

@@ -15,8 +15,8 @@ struct Command {
   hal::Site site{};
   hal::Sync sync{};
   std::array<std::uint64_t, hal::queue::kDescriptorWords> words{};
-  boost::container::static_vector<StridedRange, 4> reads{};
-  boost::container::static_vector<StridedRange, 2> writes{};
+  boost::container::static_vector<StridedRange, 10> reads{};
+  boost::container::static_vector<StridedRange, 10> writes{};
   Cycles submitted{};
   Cycles started{};
 

@@ -43,7 +43,7 @@ inline constexpr Register kSignal{"signal", 0x128, Access::kReadWrite,
                                   "When the command ends, [63:16] is added to semaphore [15:0].", kMostSignals};
 
 inline constexpr uint32_t kDescriptor = 0x200;
-inline constexpr uint32_t kDescriptorWords = 16;
+inline constexpr uint32_t kDescriptorWords = 32;
 
 /// The register that holds the descriptor's field at `offset`.
 constexpr Register field(const char* name, size_t offset, const char* about, uint32_t count = 1) {

@@ -115,6 +115,7 @@ void Router::Output::invalidate(sc_dt::uint64 first, sc_dt::uint64 last) {
 
 Router::Router(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
     : sc_module(name), clock_(shared_or_own(std::move(clock), config.clock, this->name())), latency_(config.latency) {
+  require(config.latency <= kLongestDelay, this->name(), "latency must be at most 2^40 cycles");
   for (const Address offset : config.inputs) {
     inputs_.push_back(std::make_unique<Input>(*this, fmt::format("input{}", inputs_.size()), offset));
   }

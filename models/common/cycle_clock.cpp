@@ -68,6 +68,19 @@ bool CycleClock::stale(const Wakeup& wakeup) const {
   return alarm == nullptr || alarm->due_ != wakeup.at;
 }
 
+void CycleClock::notify_next() {
+  if (running_ || halted_) {
+    return;
+  }
+  while (!wakeups_.empty() && stale(wakeups_.top())) {
+    wakeups_.pop();
+  }
+  next_.cancel();
+  if (!wakeups_.empty()) {
+    next_.notify(until(std::max(wakeups_.top().at, now())));
+  }
+}
+
 void CycleClock::run() {
   const Cycles cycle = now();
   running_cycle_ = cycle;
@@ -82,7 +95,7 @@ void CycleClock::run() {
     } else {
       wakeups_.pop();
       Alarm& alarm = *alarms_[wakeup.alarm];
-      alarm.cancel();
+      alarm.due_ = Cycles::max();
       alarm.action_(cycle);
     }
   }
@@ -101,5 +114,12 @@ Alarm::Alarm(CycleClock& clock, std::function<void(Cycles)> action)
 }
 
 Alarm::~Alarm() { clock_.alarms_[index_] = nullptr; }
+
+void Alarm::cancel() {
+  if (due_ != Cycles::max()) {
+    due_ = Cycles::max();
+    clock_.notify_next();
+  }
+}
 
 }  // namespace systole

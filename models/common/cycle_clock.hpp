@@ -11,6 +11,9 @@ namespace systole {
 
 class Alarm;
 
+/// The most that a latency in a config may be, so that sums of cycles cannot overflow.
+inline constexpr Cycles kLongestDelay{1ULL << 40U};
+
 /// A clock that does not tick. It converts between cycles and SystemC's time, and wakes the units that share it in the
 /// cycles they ask for. Within a cycle they run in the order they were built, so who wins a tie for a memory never
 /// depends on SystemC's order of processes.
@@ -54,6 +57,7 @@ class CycleClock : public sc_core::sc_module {
   const Ratio& ratio() const;
   void schedule(Wakeup wakeup);
   bool stale(const Wakeup& wakeup) const;
+  void notify_next();
   void run();
 
   Frequency frequency_;
@@ -88,7 +92,7 @@ class Alarm {
   }
 
   void wake_now() { wake_at(clock_.now()); }
-  void cancel() { due_ = Cycles::max(); }
+  void cancel();
 
  private:
   friend class CycleClock;

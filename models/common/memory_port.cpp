@@ -100,10 +100,8 @@ MemoryPort::~MemoryPort() = default;
 
 MemoryPort::Ticket MemoryPort::begin(Direction direction, const StridedRange& range, std::span<std::byte> data,
                                      std::uint64_t command) {
-  const bool direct =
-      std::ranges::any_of(config_.direct, [&](const AddressRange& window) { return window.holds(range.base); });
   Lane& its = lane(direction);
-  its.waiting.push_back({range.simplified(), data.empty() ? nullptr : data.data(), command, direct, {}});
+  its.waiting.push_back({range.simplified(), data.empty() ? nullptr : data.data(), command, {}});
   const Ticket ticket{direction, ++its.begun};
   pump(direction);
   return ticket;
@@ -126,13 +124,19 @@ void MemoryPort::pump(Direction direction) {
       its.finished += its.flights.front().ends_transfer ? 1U : 0U;
       its.flights.pop_front();
     } else if (its.waiting.empty() ||
-               !(its.waiting.front().direct ? send_chunk(direction, now) : send_burst(direction, now))) {
+               !(goes_direct(its.waiting.front()) ? send_chunk(direction, now) : send_burst(direction, now))) {
       break;
     }
   }
   if (!error_ && !its.flights.empty() && its.flights.front().answered) {
     owner_.wake_at(its.flights.front().done);
   }
+}
+
+bool MemoryPort::goes_direct(const Transfer& transfer) const {
+  // Asked for each piece, since a transfer may run on from a direct window into a foreign one.
+  const Address next = transfer.sent == Bytes{} ? transfer.range.base : transfer.range.piece(transfer.sent, 1_B).base;
+  return std::ranges::any_of(config_.direct, [&](const AddressRange& window) { return window.holds(next); });
 }
 
 bool MemoryPort::send_chunk(Direction direction, Cycles now) {

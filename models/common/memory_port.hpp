@@ -28,7 +28,7 @@ class MemoryPort {
 
   struct Error {
     std::uint64_t command;
-    std::string text;  ///< Like "read of 0x10 + 4 bytes: nothing is at that address".
+    std::string text;  ///< Like "read of 0x10 + 4 bytes: the target does not allow that".
   };
 
   MemoryPort(InitiatorSocket& socket, const CycleClock& clock, Alarm& owner, PortConfig config);
@@ -61,7 +61,6 @@ class MemoryPort {
     StridedRange range;
     std::byte* data;
     std::uint64_t command;
-    bool direct;
     Bytes sent;
   };
 
@@ -90,6 +89,7 @@ class MemoryPort {
 
   Ticket begin(Direction direction, const StridedRange& range, std::span<std::byte> data, std::uint64_t command);
   void pump(Direction direction);
+  bool goes_direct(const Transfer& transfer) const;
   bool send_chunk(Direction direction, Cycles now);
   bool send_burst(Direction direction, Cycles now);
   Flight& depart(Lane& lane, Bytes size, Cycles now);

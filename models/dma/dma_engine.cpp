@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <systole/common/errors.hpp>
 #include <systole/dma/dma_engine.hpp>
 #include <systole/hal/dma_registers.hpp>
 
@@ -21,7 +22,9 @@ DmaEngine::DmaEngine(const sc_core::sc_module_name& name, const Config& config, 
       startup_(config.startup),
       pool_(config.values),
       source_probe_(declare_probe({"source", ProbeKind::kAddress})),
-      destination_probe_(declare_probe({"destination", ProbeKind::kAddress})) {}
+      destination_probe_(declare_probe({"destination", ProbeKind::kAddress})) {
+  require(config.startup <= kLongestDelay, this->name(), "startup must be at most 2^40 cycles");
+}
 
 std::optional<std::string> DmaEngine::decode(Command& command) const {
   const auto copy = command.as<hal::DmaCommand>();
@@ -52,7 +55,9 @@ State DmaEngine::work(Cycles now) {
     alarm().wake_at(copies_.front().begins);
   }
   if (!chunks_.empty()) {
-    return State::kBusy;
+    // With nothing left to read, it would have gone on to the next command.
+    const bool read_all = copies_.empty() && writing_ == chunks_.size();
+    return read_all && blocked() == State::kHazard ? State::kHazard : State::kBusy;
   }
   return copies_.empty() ? blocked() : State::kStartup;
 }

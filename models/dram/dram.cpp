@@ -41,7 +41,7 @@ Cycles Dram::unloaded_latency() const { return cycle_of(timing_.config().latency
 
 double Dram::load(const UnitRecord& /*record*/, Cycles end) const {
   const DramConfig& device = timing_.config();
-  const double outside_refresh = 1 - device.t_rfc.real() / device.t_refi.real();
+  const double outside_refresh = device.t_rfc == 0_ps ? 1 : 1 - device.t_rfc.real() / device.t_refi.real();
   return std::min(1.0, timing_.counters().bus_time.real() / outside_refresh / time_of(end, clock().frequency()).real());
 }
 

@@ -78,7 +78,7 @@ std::optional<std::string> decode_product(Command& command) {
     return fmt::format("c's rows of {} bytes overlap at a stride of {}", c.width.count(), product.c.stride);
   }
   for (std::size_t i = 0; i < command.reads.size(); ++i) {
-    const bool in_place = i == 2 && command.reads[i] == c;
+    const bool in_place = i == 2 && command.reads[i].simplified() == c.simplified();
     if (const auto shared = in_place ? std::nullopt : shared_address(command.reads[i], c)) {
       return fmt::format("c overlaps {} at {:#x}",
                          i == 0   ? "a"

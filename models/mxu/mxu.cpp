@@ -72,7 +72,15 @@ State Mxu::work(Cycles now) {
       alarm().wake_at(rested_);
     }
   }
-  alarm().wake_at(array_->next_change(next_ && !stall ? &next_->fold : nullptr));
+  const Fold* waiting = next_ ? &next_->fold : nullptr;
+  if (!next_ && blocked() == State::kHazard) {
+    // The blocked command is not cut into folds yet, so it stalls the array once a fold like the last could enter.
+    waiting = inside_.empty() ? nullptr : &inside_.back().fold;
+    if (waiting == nullptr || array_->accepts(*waiting)) {
+      stall = State::kHazard;
+    }
+  }
+  alarm().wake_at(array_->next_change(stall ? nullptr : waiting));
   if (stall) {
     return *stall;
   }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <systole/common/errors.hpp>
 #include <systole/hal/memory_map.hpp>
 #include <systole/scalar/scalar_core.hpp>
@@ -10,9 +11,23 @@ namespace {
 
 constexpr unsigned kStackPointer = 2;
 constexpr unsigned kMtvec = 0x305;
+constexpr unsigned kMip = 0x344;
 
-/// How far the core runs ahead. It changes no result, as nothing outside can reach a core that takes no interrupts.
+/// How far the core runs ahead while nothing outside can reach it.
 constexpr Cycles kQuantum{16384};
+
+/// Whether the code may install a trap handler or poll the interrupt lines. A false alarm costs only speed.
+bool may_watch_interrupts(std::span<const std::byte> code) {
+  for (std::size_t at = 0; at + 4 <= code.size(); at += 2) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, &code[at], sizeof word);
+    const bool csr_instruction = (word & 0x7fU) == 0x73U && (word & 0x3000U) != 0;
+    if (csr_instruction && (word >> 20U == kMtvec || word >> 20U == kMip)) {
+      return true;
+    }
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -27,6 +42,7 @@ ScalarCore::ScalarCore(const sc_core::sc_module_name& name, const Config& config
           "instruction_memory must be from 1 KiB to 64 MiB");
   require(config.data_memory >= 1_KiB && config.data_memory <= 64_MiB, this->name(),
           "data_memory must be from 1 KiB to 64 MiB");
+  require(config.launch <= kLongestDelay, this->name(), "launch must be at most 2^40 cycles");
   const Config::Surroundings& around = config.surroundings;
   bank().constant(hal::control::kCoreIndex, around.core_index);
   bank().constant(hal::control::kCoreCount, around.core_count);
@@ -63,8 +79,10 @@ void ScalarCore::start(Cycles at) {
     fail({running_ ? "started while it was running" : "started with no firmware loaded"});
     return;
   }
+  clear();  // A run that was ended in this very cycle may have left an access under way.
   earlier_instructions_ = instructions();
   hart_ = boot(program_);
+  watches_interrupts_ = may_watch_interrupts(program_->code().contents);
   running_ = true;
   first_instruction_ = at + config_.launch;
   alarm().wake_at(at);
@@ -126,8 +144,8 @@ State ScalarCore::step(Cycles now) {
 Hart::Stop ScalarCore::run(Cycles now) {
   hart_->set_interrupt(InterruptLine::kSoftware, software_line_);
   hart_->set_interrupt(InterruptLine::kExternal, external_line_);
-  // With a handler installed an interrupt must find the core where it really is, so it keeps in step.
-  const bool in_step = hart_->csr(kMtvec) != 0;
+  // An interrupt must find the core where it really is, and a line that is high now may have fallen by the next wfi.
+  const bool in_step = watches_interrupts_ || software_line_ || external_line_ || hart_->csr(kMtvec) != 0;
   const Cycles until = now + (in_step ? 1_cycles : kQuantum);
   if (!pc_probe_.watched()) {
     return hart_->run(until);

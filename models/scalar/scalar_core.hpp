@@ -48,6 +48,7 @@ class ScalarCore : public ActiveUnit {
   std::shared_ptr<const Program> program_;
   std::optional<Hart> hart_;
   bool running_ = false;
+  bool watches_interrupts_ = false;
   Cycles first_instruction_;
   std::uint64_t earlier_instructions_ = 0;
   std::array<std::uint64_t, hal::control::kArgumentWords> arguments_{};

@@ -9,6 +9,7 @@ Sram::Sram(const sc_core::sc_module_name& name, const Config& config, SharedCloc
   for (const auto& limit : {config.read_width, config.write_width}) {
     require(!limit || (*limit >= 1_B && *limit <= 16_MiB), this->name(), "a width must be from 1 byte to 16 MiB");
   }
+  require(config.latency <= kLongestDelay, this->name(), "latency must be at most 2^40 cycles");
 }
 
 Cycles Sram::serve(Cycles at, Direction direction, const StridedRange& range) {

@@ -20,7 +20,7 @@ SemaphoreBlock::SemaphoreBlock(const sc_core::sc_module_name& name, const Config
   bank_.computed(hal::semaphores::kValue, [this](std::size_t i) { return values_[i]; }, config.count);
   bank_.action(hal::semaphores::kSignal, [this](std::uint64_t word, Cycles at) { post({word}, at); });
   bank_.stored(hal::semaphores::kWatch, {&watch_, 1}, [this](std::uint64_t word, Cycles) {
-    if (!exists({word})) {
+    if (in_reset_ || !exists({word})) {
       watch_ = 0;
     }
     update_irq();
@@ -49,7 +49,7 @@ bool SemaphoreBlock::exists(hal::SemaphoreCount use) {
 }
 
 void SemaphoreBlock::post(hal::SemaphoreCount amount, Cycles at) {
-  if (exists(amount)) {
+  if (!in_reset_ && exists(amount)) {
     posted_.emplace(at, amount);
     deliver(clock().now());
   }
@@ -65,6 +65,9 @@ void SemaphoreBlock::deliver(Cycles now) {
 }
 
 void SemaphoreBlock::signal(hal::SemaphoreCount amount) {
+  if (in_reset_) {
+    return;
+  }
   const unsigned semaphore = amount.semaphore();
   values_[semaphore] += amount.count();
   ++signals_;
@@ -98,12 +101,14 @@ std::optional<hal::SemaphoreCount> SemaphoreBlock::watched() const {
 void SemaphoreBlock::update_irq() { irq_driver_.set(hal::SemaphoreCount{watch_}.count() != 0 && !watched()); }
 
 void SemaphoreBlock::follow_reset() {
-  if (reset.size() > 0 && reset->read()) {
+  in_reset_ = reset.size() > 0 && reset->read();
+  if (in_reset_) {
     std::ranges::fill(values_, 0);
     for (const Probe* probe : value_probes_) {
       probe->set(clock().now(), 0);
     }
     posted_.clear();
+    alarm_.cancel();
     watch_ = 0;
     clear_fault();
     update_irq();

@@ -23,7 +23,7 @@ class SemaphoreBlock : public Unit, public SemaphoreInterface {
 
   TargetSocket registers;
   OptionalOut<bool> irq;
-  OptionalIn<bool> reset;  ///< Sets every semaphore to 0.
+  OptionalIn<bool> reset;  ///< Holds every semaphore at 0.
 
   SemaphoreBlock(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});
 
@@ -58,6 +58,7 @@ class SemaphoreBlock : public Unit, public SemaphoreInterface {
   std::multimap<Cycles, hal::SemaphoreCount> posted_;  ///< Signals from CPUs that run ahead of the simulation.
   std::uint64_t watch_ = 0;
   std::uint64_t signals_ = 0;
+  bool in_reset_ = false;
   Alarm alarm_;
   InterruptDriver irq_driver_;
   std::vector<const Probe*> value_probes_;

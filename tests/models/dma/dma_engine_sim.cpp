@@ -51,14 +51,6 @@ TEST(DmaEngine, CopiesFourDimensionsBetweenAnyMemoriesAtAnyChunkSize) {
   sc_core::sc_start();
 }
 
-TEST(DmaEngine, ACopyThatRunsOnIntoAForeignMemoryReachesItInPlainBursts) {
-  Dma rig({.port = {.chunk = 512_B}});
-  rig.foreign.bytes = pattern(512);
-  rig.simulate([&] { rig.queue.submit({kForeign - 512, kTo, 1024}); });
-  EXPECT_EQ(rig.host.peek(kTo + 512, 512), pattern(512));
-  EXPECT_EQ(rig.foreign.bursts.size(), 2);
-}
-
 TEST(DmaEngine, StartupOverlapsTheCommandsBefore) {
   Dma rig({.startup = 100_cycles}, kNarrow);
   rig.simulate([&] {

@@ -13,6 +13,16 @@ class InputError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Runs `action`, and puts `place` in front of any InputError from it.
+template <class Action>
+auto in_context(std::string_view place, Action&& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError(std::string(place).append(": ").append(error.what()));
+  }
+}
+
 /// Refuses a config struct that breaks a rule.
 inline void require(bool holds, std::string_view who, std::string_view rule) {
   if (!holds) {

@@ -9,12 +9,6 @@ bool TargetHandler::direct_memory(tlm::tlm_generic_payload& /*payload*/, tlm::tl
   return false;
 }
 
-TargetSocket::TargetSocket(const char* name, TargetHandler& handler) : simple_target_socket(name) {
-  register_b_transport(&handler, &TargetHandler::transport);
-  register_transport_dbg(&handler, &TargetHandler::debug);
-  register_get_direct_mem_ptr(&handler, &TargetHandler::direct_memory);
-}
-
 StridedRange footprint(const tlm::tlm_generic_payload& payload) {
   if (const auto* chunk = payload.get_extension<ChunkExtension>()) {
     return {payload.get_address(), chunk->shape.width, chunk->shape.outer};

@@ -20,11 +20,21 @@ class TargetHandler {
   virtual bool direct_memory(tlm::tlm_generic_payload& payload, tlm::tlm_dmi& dmi);
 };
 
-/// A 32-bit base-protocol target socket, for blocking and non-blocking initiators.
-class TargetSocket : public tlm_utils::simple_target_socket<TargetHandler> {
+template <class Socket>
+class HandledSocket : public Socket {
  public:
-  TargetSocket(const char* name, TargetHandler& handler);
+  HandledSocket(const char* name, TargetHandler& handler) : Socket(name) {
+    this->register_b_transport(&handler, &TargetHandler::transport);
+    this->register_transport_dbg(&handler, &TargetHandler::debug);
+    this->register_get_direct_mem_ptr(&handler, &TargetHandler::direct_memory);
+  }
 };
+
+/// A 32-bit base-protocol target socket, for blocking and non-blocking initiators.
+using TargetSocket = HandledSocket<tlm_utils::simple_target_socket<TargetHandler>>;
+
+/// One that may stay unbound.
+using OptionalTargetSocket = HandledSocket<tlm_utils::simple_target_socket_optional<TargetHandler>>;
 
 /// What hears from the far side of an initiator socket.
 class InitiatorHandler {

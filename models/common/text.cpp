@@ -1,4 +1,7 @@
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <systole/common/text.hpp>
 #include <vector>
@@ -35,18 +38,28 @@ std::string did_you_mean(std::string_view word, std::span<const std::string> can
   constexpr std::size_t kLongestWord = 100;
   word = word.substr(0, kLongestWord);
   const std::string* nearest = nullptr;
-  std::size_t best = word.size() / 3 + 2;
+  std::size_t best = 2 * (word.size() / 3 + 2);
   for (const std::string& candidate : candidates) {
-    std::size_t distance = edit_distance(word, candidate);
-    if (word.size() > 1 && candidate.find(word) != std::string::npos) {
-      distance = std::min<std::size_t>(distance, 1 + word.size() / 3);
+    // In half edits, so that a candidate which holds the whole word wins a tie.
+    std::size_t distance = 2 * edit_distance(word, candidate);
+    if (distance > 0 && word.size() > 1 && candidate.find(word) != std::string::npos) {
+      distance = std::min(distance, 2 * (1 + word.size() / 3)) - 1;
     }
-    if (distance < best && distance < candidate.size()) {
+    if (distance < best && distance < 2 * candidate.size()) {
       best = distance;
       nearest = &candidate;
     }
   }
   return nearest == nullptr ? "" : "; did you mean \"" + *nearest + "\"?";
+}
+
+std::string approximate_size(double bytes) {
+  constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  std::size_t unit = 0;
+  for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) {
+    bytes /= 1024;
+  }
+  return fmt::format("{:.4g} {}", bytes, kUnits[unit]);
 }
 
 std::string list_of(std::span<const std::string> words, std::string_view last_separator) {

@@ -12,4 +12,7 @@ std::string did_you_mean(std::string_view word, std::span<const std::string> can
 /// Like "ws, os or is".
 std::string list_of(std::span<const std::string> words, std::string_view last_separator = " or ");
 
+/// Like "1.5 MiB", to about four digits.
+std::string approximate_size(double bytes);
+
 }  // namespace systole

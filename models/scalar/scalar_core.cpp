@@ -34,6 +34,7 @@ bool may_watch_interrupts(std::span<const std::byte> code) {
 ScalarCore::ScalarCore(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
     : ActiveUnit(name, "scalar", config.clock, std::move(clock), config.port,
                  {State::kSemaphore, State::kQueue, State::kMemory, State::kStartup}),
+      data_memory("data_memory", *this),
       semaphore_irq("semaphore_irq"),
       unit_irqs("unit_irqs"),
       config_(config),
@@ -64,6 +65,44 @@ Hart ScalarCore::boot(std::shared_ptr<const Program> program) const {
             std::move(program));
   hart.set_x(kStackPointer, (hal::map::kDataMemory + config_.data_memory.count()) / 16 * 16);
   return hart;
+}
+
+void ScalarCore::move_data(bool read, Address offset, std::span<std::byte> bytes) {
+  if (read) {
+    hart_->read_memory(hal::map::kDataMemory + offset, bytes);
+  } else {
+    hart_->write_memory(hal::map::kDataMemory + offset, bytes);
+  }
+}
+
+void ScalarCore::transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& /*delay*/) {
+  const StridedRange range = footprint(payload);
+  if (!hart_ || !range.valid() || range.end() > config_.data_memory.count()) {
+    payload.set_response_status(tlm::TLM_ADDRESS_ERROR_RESPONSE);
+  } else if (payload.get_byte_enable_ptr() != nullptr) {
+    payload.set_response_status(tlm::TLM_BYTE_ENABLE_ERROR_RESPONSE);
+  } else if (range.size().count() != payload.get_data_length()) {
+    payload.set_response_status(tlm::TLM_BURST_ERROR_RESPONSE);
+  } else {
+    payload.set_response_status(tlm::TLM_OK_RESPONSE);
+    auto* data = reinterpret_cast<std::byte*>(payload.get_data_ptr());
+    if (data != nullptr && payload.get_command() != tlm::TLM_IGNORE_COMMAND) {
+      range.for_each_run([&](Address run) {
+        move_data(payload.is_read(), run, {data, range.width.count()});
+        data += range.width.count();
+      });
+    }
+  }
+}
+
+unsigned ScalarCore::debug(tlm::tlm_generic_payload& payload) {
+  const Address offset = payload.get_address();
+  if (!hart_ || offset >= config_.data_memory.count() || payload.get_command() == tlm::TLM_IGNORE_COMMAND) {
+    return 0;
+  }
+  const auto length = std::min<std::size_t>(payload.get_data_length(), config_.data_memory.count() - offset);
+  move_data(payload.is_read(), offset, {reinterpret_cast<std::byte*>(payload.get_data_ptr()), length});
+  return static_cast<unsigned>(length);
 }
 
 void ScalarCore::load_firmware(std::shared_ptr<const Program> program) {

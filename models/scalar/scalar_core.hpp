@@ -12,9 +12,12 @@ namespace systole {
 
 /// A RISC-V core that runs firmware. It runs ahead of the simulation within its own memories, and falls back into step
 /// before any access outside them.
-class ScalarCore : public ActiveUnit {
+class ScalarCore : public ActiveUnit, private TargetHandler {
  public:
   using Config = ScalarConfig;
+
+  /// Its data memory, for other units and debuggers, once firmware has started. Accesses take no time.
+  OptionalTargetSocket data_memory;
 
   OptionalIn<bool> semaphore_irq;  ///< The machine software interrupt.
 
@@ -34,6 +37,10 @@ class ScalarCore : public ActiveUnit {
   State step(Cycles now) override;
   void clear() override;
   std::uint64_t status() const override { return running_ ? 0 : hal::unit::kIdle | hal::unit::kRoom; }
+
+  void transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) override;
+  unsigned debug(tlm::tlm_generic_payload& payload) override;
+  void move_data(bool read, Address offset, std::span<std::byte> bytes);
 
   Hart boot(std::shared_ptr<const Program> program) const;
   void start(Cycles at);

@@ -1,5 +1,8 @@
+#include <fmt/core.h>
+
 #include <systole/array/bare_array.hpp>
 #include <systole/catalog/platform_config.hpp>
+#include <systole/common/errors.hpp>
 #include <systole/tpu/tpu_chip.hpp>
 
 namespace systole {
@@ -9,9 +12,15 @@ std::span<const Schema> platform_schemas() {
   return schemas;
 }
 
-PlatformConfig platform_config(const Description& description) {
+PlatformConfig platform_config(const Description& description, std::optional<std::uint64_t> cores) {
+  const std::uint64_t most = description.has("cores") ? description.count("cores") : 1;
+  if (cores && (*cores == 0 || *cores > most)) {
+    throw InputError(fmt::format("--cores is {}, but {} has {}", *cores, description.name, most));
+  }
   if (description.kind == "tpu") {
-    return tpu_config(description);
+    TpuConfig tpu = tpu_config(description);
+    tpu.cores = static_cast<unsigned>(cores.value_or(most));
+    return tpu;
   }
   return bare_array_config(description);
 }
@@ -26,11 +35,14 @@ Bytes device_memory_of(const PlatformConfig& config) {
   return tpu != nullptr ? tpu->hbm.size : BareArrayConfig::kMemory;
 }
 
-double nominal_peak(const PlatformConfig& config, DataType type) {
+double pe_count(const PlatformConfig& config) {
   const auto* tpu = std::get_if<TpuConfig>(&config);
   const unsigned mxus = tpu != nullptr ? tpu->cores * tpu->core.mxu_count : std::get<BareArrayConfig>(config).mxu_count;
-  const MxuConfig& mxu = mxu_of(config);
-  return 2.0 * mxus * mxu.array.rows * mxu.array.cols * mxu.rate(type) * mxu.clock.real();
+  return static_cast<double>(mxus) * mxu_of(config).array.rows * mxu_of(config).array.cols;
+}
+
+double nominal_peak(const PlatformConfig& config, DataType type) {
+  return 2 * pe_count(config) * mxu_of(config).rate(type) * mxu_of(config).clock.real();
 }
 
 std::unique_ptr<Platform> make_platform(const PlatformConfig& config, bool values) {

@@ -15,9 +15,12 @@ class Platform;
 using PlatformConfig = std::variant<TpuConfig, BareArrayConfig>;
 
 std::span<const Schema> platform_schemas();
-PlatformConfig platform_config(const Description& description);
+
+/// With `cores`, only that many of each chip's cores are built. Throws InputError if it has fewer.
+PlatformConfig platform_config(const Description& description, std::optional<std::uint64_t> cores = {});
 
 const MxuConfig& mxu_of(const PlatformConfig& config);
+double pe_count(const PlatformConfig& config);
 Bytes device_memory_of(const PlatformConfig& config);
 
 /// Operations a second, two for each multiply-add, if every PE worked in every cycle at the type's rate.

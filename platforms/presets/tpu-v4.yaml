@@ -3,7 +3,7 @@ about: Google TPU v4; two TensorCores, 275 TFLOP/s in bf16, 32 GiB at 1200 GB/s
 kind: tpu
 clock: 1.05GHz  # published: Jouppi et al., ISCA 2023
 cores: 2  # published: Jouppi et al., ISCA 2023
-launch: 1us  # assumed: as on v5e
+launch: 300ns  # assumed: as on v5e
 mxu:
   count: 4  # published: Jouppi et al., ISCA 2023
   rows: 128  # published: Jouppi et al., ISCA 2023

@@ -3,7 +3,7 @@ about: Google TPU v5e; one TensorCore, 197 TFLOP/s in bf16, 16 GiB at 819 GB/s
 kind: tpu
 clock: 1.5GHz  # published: jax-ml/scaling-book
 cores: 1  # published: Google Cloud's TPU pages
-launch: 1us  # fitted: to the shortest kernels measured
+launch: 300ns  # fitted: so that the shortest kernel, one DMA, takes about 1 us
 mxu:
   count: 4  # published: Google Cloud's TPU pages
   rows: 128  # published: Google Cloud's TPU pages

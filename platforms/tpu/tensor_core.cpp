@@ -10,7 +10,7 @@ namespace {
 
 // The router's inputs and outputs. In both, the MXUs and then the DMA engines follow.
 enum Input : std::size_t { kFromHost, kFromScalar, kFromUnits };
-enum Output : std::size_t { kToOutside, kToVmem, kToControl, kToSemaphores, kToUnits };
+enum Output : std::size_t { kToOutside, kToVmem, kToControl, kToSemaphores, kToDataMemory, kToUnits };
 
 Router::Config router_config(const TensorCoreConfig& core, const char* name) {
   require(core.mxu_count <= hal::map::kMostMxus, name, "mxu_count must be at most 64");
@@ -23,7 +23,8 @@ Router::Config router_config(const TensorCoreConfig& core, const char* name) {
       .outputs = {{hal::map::kHbm, Bytes{hal::map::kOutsideSpan}},
                   {hal::map::kVmem, core.vmem.size},
                   {hal::map::kControl, kUnit},
-                  {hal::map::kSemaphores, Bytes{hal::map::kSemaphoreSpan}}},
+                  {hal::map::kSemaphores, Bytes{hal::map::kSemaphoreSpan}},
+                  {hal::map::kDataMemory, core.scalar.data_memory}},
       .latency = core.bus_latency,
   };
   config.inputs[kFromHost] = hal::map::kRegisters;
@@ -72,6 +73,7 @@ TensorCore::TensorCore(const sc_core::sc_module_name& name, const Config& config
   router_.output(kToVmem).bind(vmem_.socket);
   router_.output(kToControl).bind(scalar_.registers);
   router_.output(kToSemaphores).bind(semaphores_.registers);
+  router_.output(kToDataMemory).bind(scalar_.data_memory);
 
   scalar_.irq(irq);
   scalar_.reset(reset);

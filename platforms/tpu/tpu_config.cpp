@@ -41,7 +41,7 @@ Schema tpu_schema() {
       clock_setting(),
       Setting::count("cores", 1, kMostCores, "TensorCores on a chip"),
       Setting::quantity("launch", 0_us, 10'000_us, "From the host's doorbell to a kernel's first instruction")
-          .or_default("1us"),
+          .or_default("300ns"),
       Setting::quantity("chunk", 256_B, 64_MiB,
                         "The most that one request moves. Smaller interleaves more finely; larger simulates faster")
           .or_default("256KiB"),
@@ -63,7 +63,7 @@ Schema tpu_schema() {
              Setting::quantity("dma.window", kDmaBurst, 16_MiB, "What an engine keeps in flight each way, plus a chunk")
                  .or_default("512KiB"),
              Setting::count("dma.queue_depth", 1, 4096, "Commands that an engine holds").or_default("8"),
-             Setting::quantity("scalar.data_memory", 1_KiB, 64_MiB, "Constants, variables and stack"),
+             Setting::quantity("scalar.data_memory", 4_KiB, 64_MiB, "Constants, variables and stack"),
              Setting::quantity("scalar.instruction_memory", 1_KiB, 64_MiB, "Firmware's code").or_default("1MiB"),
              Setting::count("semaphores", 1, hal::semaphores::kMost, "Semaphores in a core").or_default("32"),
              Setting::quantity("bus.latency", 0_cycles, 100'000_cycles, "Added to each access within a core")

@@ -30,12 +30,13 @@ class QueueDriver {
   uint64_t read(const Register& which) { return bus_.read(which.at(base_)); }
 
   /// Queues a command, first sleeping until there is room for it.
-  void submit(const Descriptor& descriptor, const Sync& sync = {}, Site site = Site::here()) {
+  /// It is inlined and unrolled so that the descriptor goes from the CPU's registers to the unit's, with no copy.
+  [[gnu::always_inline]] void submit(const Descriptor& descriptor, const Sync& sync = {}, Site site = Site::here()) {
     write(queue::kSite, uint64_t{site.line} << 32U | site.file);
-    uint64_t words[kWords];
-    __builtin_memcpy(words, &descriptor, sizeof descriptor);
+    const auto words = __builtin_bit_cast(Words, descriptor);
+#pragma GCC unroll 64
     for (unsigned i = 0; i < kWords; ++i) {
-      bus_.write(base_ + queue::kDescriptor + uint64_t{8} * i, words[i]);
+      bus_.write(base_ + queue::kDescriptor + uint64_t{8} * i, words.at[i]);
     }
     write_used(queue::kWait, sync.wait);
     write_used(queue::kSignal, sync.signal);
@@ -47,9 +48,14 @@ class QueueDriver {
   void drain() { sleep_until(unit::kIdle); }
 
  private:
+  struct Words {
+    uint64_t at[kWords];
+  };
+
   void write(const Register& which, uint64_t value) { bus_.write(which.at(base_), value); }
 
-  void write_used(const Register& which, const SemaphoreCount* values) {
+  [[gnu::always_inline]] void write_used(const Register& which, const SemaphoreCount* values) {
+#pragma GCC unroll 8
     for (unsigned i = 0; i < which.count; ++i) {
       if (values[i].count() != 0) {
         bus_.write(which.at(base_, i), values[i].word);

@@ -38,6 +38,7 @@ template <class T>
 T arguments() {
   static_assert(sizeof(T) % 8 == 0 && sizeof(T) / 8 <= control::kArgumentWords);
   uint64_t words[sizeof(T) / 8];
+#pragma GCC unroll 64
   for (uint64_t i = 0; i < sizeof(T) / 8; ++i) {
     words[i] = read_control(control::kArguments, i);
   }

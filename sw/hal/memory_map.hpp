@@ -5,7 +5,7 @@
 /// Addresses as a TensorCore's own units see them. Seen from outside, its register socket starts at kRegisters.
 namespace systole::hal::map {
 
-// Private to the scalar core. sw/tpu/kernel.ld places firmware here.
+// The scalar core's own, where sw/tpu/kernel.ld places firmware. The other units reach only the data memory.
 inline constexpr Address kInstructionMemory = 0x0001'0000;
 inline constexpr Address kDataMemory = 0x0800'0000;
 

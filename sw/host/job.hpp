@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <systole/hal/mxu_registers.hpp>
+#include <systole/host/tensor.hpp>
+#include <variant>
+#include <vector>
+
+namespace systole {
+
+/// A tensor in device memory.
+struct Buffer {
+  enum class Role : std::uint8_t {
+    kInput,    ///< Seeded random, unless a file fills it.
+    kOutput,   ///< Zeros.
+    kControl,  ///< Integers that steer the kernel, such as a page table. They stay real in a timing-only run.
+  };
+
+  std::string name;
+  DataType type;
+  Shape shape;
+  Role role;
+  Address address = 0;
+  std::optional<Tensor> contents{};  ///< If the planner has settled them, whatever the role.
+
+  Bytes size() const { return dense_size(type, shape); }
+};
+
+/// Gives each buffer an address. Throws InputError if together they exceed `capacity`.
+void place_buffers(std::vector<Buffer>& buffers, Bytes capacity);
+
+/// Every core runs the kernel, each with its own arguments.
+struct FirmwareLaunch {
+  std::string kernel;  ///< The name of a shipped kernel.
+  std::vector<std::vector<std::uint64_t>> arguments;
+
+  template <class T>
+  void add_core(const T& its_arguments) {
+    std::vector<std::uint64_t>& words = arguments.emplace_back(sizeof(T) / 8);
+    std::memcpy(words.data(), &its_arguments, sizeof(T));
+  }
+};
+
+/// With no scalar core, the host gives each MXU its command.
+using CommandLaunch = std::vector<hal::MxuCommand>;
+
+using Tensors = std::map<std::string, Tensor, std::less<>>;
+
+/// A workload, planned for one platform.
+struct Job {
+  std::string name;
+  std::string summary;             ///< Like "m 64, n 64, k 64, bf16 -> bf16".
+  std::vector<std::string> notes;  ///< How it is run, where a reader might assume otherwise.
+  std::vector<Buffer> buffers;
+  std::variant<FirmwareLaunch, CommandLaunch> launch;
+
+  std::uint64_t flops = 0;
+  DataType flop_type = DataType::kBf16;
+
+  /// Compares the outputs with a plain reference, given every buffer, and says what is wrong.
+  std::function<std::optional<std::string>(const Tensors&)> check;
+};
+
+}  // namespace systole

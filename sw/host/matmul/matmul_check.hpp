@@ -1,0 +1,12 @@
+#pragma once
+
+#include <systole/host/job.hpp>
+#include <systole/mxu/array.hpp>
+
+namespace systole {
+
+/// Compares c with a * b in f64, within the bound of docs/numerics.md. Integers must be exact.
+std::optional<std::string> check_matmul(const hal::MxuCommand& product, const ArrayConfig& array,
+                                        const Tensors& tensors);
+
+}  // namespace systole

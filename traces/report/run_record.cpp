@@ -1,0 +1,50 @@
+#include <algorithm>
+#include <systole/report/run_record.hpp>
+
+namespace systole {
+
+std::uint64_t RunRecord::flops() const {
+  std::uint64_t total = 0;
+  for (const Step& step : steps) {
+    total += step.flops;
+  }
+  return total;
+}
+
+double RunRecord::utilization() const {
+  return flops() == 0 ? 0 : static_cast<double>(flops()) * clock.real() / (peak_flops * cycles.real());
+}
+
+std::vector<RunRecord::Traffic> RunRecord::traffic() const {
+  std::vector<Traffic> levels;
+  for (const UnitRecord& unit : units) {
+    if (unit.kind != "dram" && unit.kind != "sram") {
+      continue;
+    }
+    auto level = std::ranges::find(levels, role_of(unit), &Traffic::level);
+    if (level == levels.end()) {
+      level = levels.insert(levels.begin(), {role_of(unit), {}, {}});
+    }
+    level->read += Bytes{unit.counter("read_bytes")};
+    level->written += Bytes{unit.counter("write_bytes")};
+  }
+  return levels;
+}
+
+const UnitRecord& RunRecord::most_loaded() const { return *std::ranges::max_element(units, {}, &UnitRecord::load); }
+
+std::string RunRecord::bound() const { return most_loaded().load > 0.5 ? role_of(most_loaded()) : "latency"; }
+
+std::string_view name_of(RunRecord::Check check) {
+  if (check == RunRecord::Check::kSkipped) {
+    return "skipped";
+  }
+  return check == RunRecord::Check::kPass ? "pass" : "fail";
+}
+
+std::string role_of(const UnitRecord& unit) {
+  const std::string leaf = unit.name.substr(unit.name.rfind('.') + 1);
+  return leaf.substr(0, leaf.find_last_not_of("0123456789") + 1);
+}
+
+}  // namespace systole

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <systole/common/unit_record.hpp>
+#include <systole/common/units.hpp>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace systole {
+
+/// All that reports know of a run.
+struct RunRecord {
+  using SettingValue = std::variant<std::uint64_t, double, bool, std::string>;
+  enum class Check : std::uint8_t { kSkipped, kPass, kFail };
+
+  struct Step {
+    std::string name;
+    Cycles cycles;
+    std::uint64_t flops;
+  };
+
+  struct Traffic {
+    std::string level;
+    Bytes read;
+    Bytes written;
+  };
+
+  std::string platform;
+  std::vector<std::pair<std::string, SettingValue>> settings;  ///< By dotted key.
+  Frequency clock;
+  double peak_flops = 0;  ///< A second, of the cores in use, at the workload's type.
+
+  std::string workload;
+  std::string summary;
+  std::vector<std::string> notes;
+  bool values = true;
+
+  Cycles cycles;
+  std::vector<Step> steps;  ///< Those that finished.
+  std::vector<UnitRecord> units;
+  Check check = Check::kSkipped;
+  std::vector<std::string> failures;  ///< Why the simulated program failed, if it did.
+  double host_seconds = 0;
+
+  double microseconds(Cycles span) const { return span.real() / clock.real() * 1e6; }
+  std::uint64_t flops() const;
+  double utilization() const;
+
+  /// For each name that memories have in the module tree, such as hbm and vmem.
+  std::vector<Traffic> traffic() const;
+
+  /// The unit that was closest to its limit. There is at least one unit.
+  const UnitRecord& most_loaded() const;
+
+  /// Like "mxu" or "hbm": that unit, if it was near its limit for most of the run; else "latency".
+  std::string bound() const;
+};
+
+std::string_view name_of(RunRecord::Check check);
+
+/// The last part of a unit's name, without its number: "mxu" for "chip0.core0.mxu1".
+std::string role_of(const UnitRecord& unit);
+
+}  // namespace systole

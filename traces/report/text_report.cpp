@@ -1,0 +1,103 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ostream>
+#include <systole/common/text.hpp>
+#include <systole/report/text_report.hpp>
+
+namespace systole {
+namespace {
+
+/// Never rounds something to nothing, or most to all.
+std::string percent(double share) {
+  if (share > 0 && share < 0.0005) {
+    return "<0.1%";
+  }
+  return fmt::format("{:.1f}%", share < 1 ? std::min(100 * share, 99.9) : 100 * share);
+}
+
+std::string rate(double per_second, std::string_view unit) {
+  const char* prefix = "kMGTPE";
+  for (per_second /= 1000; per_second >= 1000 && prefix[1] != 0; per_second /= 1000) {
+    ++prefix;
+  }
+  return fmt::format("{:.4g} {}{}/s", per_second, *prefix, unit);
+}
+
+std::string bound_of(const RunRecord& run) {
+  const UnitRecord& unit = run.most_loaded();
+  if (run.bound() == "latency") {
+    return fmt::format("latency (launch, start-up and waits): the most loaded unit, {}, is at {} of its limit",
+                       unit.name, percent(unit.load));
+  }
+  std::string text = fmt::format("{}: {} is at {} of its limit", run.bound(), unit.name, percent(unit.load));
+  if (unit.kind == "mxu" && unit.cycles_in(State::kBusy) > Cycles{}) {
+    const double streaming = static_cast<double>(unit.counter("stream_cycles")) / run.cycles.real();
+    const double filled =
+        static_cast<double>(unit.counter("multiply_adds")) / static_cast<double>(unit.counter("padded_multiply_adds"));
+    text += fmt::format(", streaming in {} of cycles with {} padding", percent(std::min(streaming, 1.0)),
+                        percent(1 - filled));
+  }
+  return text;
+}
+
+std::string stalls_of(const UnitRecord& unit, Cycles total) {
+  auto stalls = unit.cycles;
+  std::erase_if(stalls, [](const auto& entry) { return entry.first <= State::kBusy || entry.second == Cycles{}; });
+  std::ranges::stable_sort(stalls, std::greater{}, &std::pair<State, Cycles>::second);
+  std::vector<std::string> parts;
+  parts.reserve(stalls.size());
+  for (const auto& [state, cycles] : stalls) {
+    parts.push_back(fmt::format("{} {}", name_of(state), percent(cycles.real() / total.real())));
+  }
+  return parts.empty() ? "" : "  " + list_of(parts, ", ");
+}
+
+void write_units(std::ostream& out, const RunRecord& run) {
+  const std::size_t width =
+      std::ranges::max(run.units, {}, [](const auto& unit) { return unit.name.size(); }).name.size();
+  out << fmt::format("\n  {:<{}}  {:>6}  {:>6}  stalls\n", "unit", width, "busy", "idle");
+  for (const UnitRecord& unit : run.units) {
+    if (unit.kind != "sync") {
+      out << fmt::format("  {:<{}}  {:>6}  {:>6}{}\n", unit.name, width,
+                         percent(unit.cycles_in(State::kBusy).real() / run.cycles.real()),
+                         percent(unit.cycles_in(State::kIdle).real() / run.cycles.real()), stalls_of(unit, run.cycles));
+    }
+  }
+}
+
+}  // namespace
+
+void write_text_report(std::ostream& out, const RunRecord& run) {
+  const auto line = [&](std::string_view label, std::string_view text) {
+    out << fmt::format("  {:<13}{}\n", label, text);
+  };
+  out << fmt::format("{} on {}: {}\n", run.workload, run.platform, run.summary);
+  for (const std::string& note : run.notes) {
+    line("note", note);
+  }
+  line(run.steps.empty() ? "FAILED after" : "time",
+       fmt::format("{:.3f} us, {} cycles at {:g} MHz", run.microseconds(run.cycles), run.cycles.count(),
+                   run.clock.real() / 1e6));
+  if (run.cycles == Cycles{}) {
+    return;
+  }
+  const double seconds = run.cycles.real() / run.clock.real();
+  if (run.flops() > 0) {
+    line("utilisation",
+         fmt::format("{}: {} of a peak of {}", percent(run.utilization()),
+                     rate(static_cast<double>(run.flops()) / seconds, "FLOP"), rate(run.peak_flops, "FLOP")));
+  }
+  if (!run.steps.empty()) {
+    line("bound by", bound_of(run));
+  }
+  for (const RunRecord::Traffic& level : run.traffic()) {
+    line(level.level,
+         fmt::format("{} read, {} written, {}", approximate_size(level.read.real()),
+                     approximate_size(level.written.real()), rate((level.read + level.written).real() / seconds, "B")));
+  }
+  line("check", run.values ? name_of(run.check) : "skipped: timing only");
+  write_units(out, run);
+}
+
+}  // namespace systole

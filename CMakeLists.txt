@@ -30,6 +30,8 @@ add_subdirectory(models)
 add_subdirectory(platforms)
 add_subdirectory(sw/tpu)
 add_subdirectory(sw/host)
+add_subdirectory(traces)
+add_subdirectory(sw/cli)
 
 if(SYSTOLE_TESTS)
   enable_testing()

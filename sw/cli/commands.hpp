@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+namespace systole::cli {
+
+enum class ExitStatus : int { kDone = 0, kProgramFailed = 1, kBadInput = 2, kInternalError = 3 };
+
+/// The words after the command's name. Commands throw InputError for bad input.
+using Arguments = std::span<const std::string>;
+
+ExitStatus run_command(Arguments arguments);
+ExitStatus show_command(Arguments arguments);
+ExitStatus platforms_command(Arguments arguments);
+
+}  // namespace systole::cli

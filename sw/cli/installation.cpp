@@ -1,0 +1,22 @@
+#include "installation.hpp"
+
+#include <systole/catalog/platform_config.hpp>
+#include <systole/common/errors.hpp>
+
+namespace systole::cli {
+
+std::filesystem::path data_directory() {
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
+  std::filesystem::path directory = program.parent_path().parent_path() / "share" / "systole";
+  if (!std::filesystem::is_directory(directory / "presets")) {
+    throw InputError(directory.string() + ": the presets and kernels are not here; link to the program or install it " +
+                     "with `cmake --install`, rather than copying it alone");
+  }
+  return directory;
+}
+
+Description load_platform(std::string_view name_or_path, std::span<const std::string> overrides) {
+  return load_description(name_or_path, overrides, platform_schemas(), data_directory() / "presets");
+}
+
+}  // namespace systole::cli

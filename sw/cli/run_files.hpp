@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <list>
+#include <map>
+#include <string>
+#include <systole/host/job.hpp>
+#include <systole/host/npy.hpp>
+#include <systole/host/output_file.hpp>
+#include <vector>
+
+#include "run_options.hpp"
+
+namespace systole::cli {
+
+/// The files of one run. All are checked before the work starts, and no output is replaced until all have been written.
+class RunFiles {
+ public:
+  /// Opens the inputs, and tells the request their shapes.
+  explicit RunFiles(RunOptions& options);
+
+  /// Checks the names of buffers, reads what is expected, and opens the outputs.
+  void prepare(const Job& job);
+
+  /// From its file, or else seeded random.
+  Tensor input(const Buffer& buffer);
+
+  const Tensors& expected() const { return expected_; }
+
+  /// Null for those that were not asked for.
+  std::ostream* output(const std::string& buffer);
+  std::ostream* json() { return stream_of(json_); }
+  std::ostream* vcd() { return stream_of(vcd_); }
+  std::ostream* gtkwave_layout() { return stream_of(layout_); }
+
+  /// Leaves the buffers' files as they were, since the program never finished.
+  void abandon_buffers();
+
+  void finish();
+  void commit();
+
+ private:
+  static std::ostream* stream_of(OutputFile* file) { return file == nullptr ? nullptr : &file->stream(); }
+  OutputFile* open(const std::filesystem::path& path, bool holds_buffer);
+
+  const RunOptions& options_;
+  std::map<std::string, NpyReader> inputs_;
+  Tensors expected_;
+  std::list<OutputFile> files_;
+  std::map<std::string, OutputFile*> outputs_;
+  OutputFile* json_ = nullptr;
+  OutputFile* vcd_ = nullptr;
+  OutputFile* layout_ = nullptr;
+};
+
+}  // namespace systole::cli

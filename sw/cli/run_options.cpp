@@ -1,0 +1,191 @@
+#include "run_options.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iostream>
+#include <systole/common/errors.hpp>
+#include <systole/common/text.hpp>
+#include <systole/config/quantity.hpp>
+#include <systole/config/text_file.hpp>
+
+#include "command_line.hpp"
+
+namespace systole::cli {
+namespace {
+
+std::vector<Flag> run_flags() {
+  return {
+      {"platform", "NAME|FILE", "a preset (default tpu-v5e) or a YAML description", false, 'p'},
+      {"set", "KEY=VALUE", "override one setting, like mxu.rows=64 or clock=1GHz", true},
+      {"cores", "N", "use only N TensorCores of each chip"},
+      {"kernel", "NAME", "which of the workload's kernels; the default is the fastest"},
+      {"in", "NAME=FILE.npy", "fill a buffer; other inputs are random", true},
+      {"out", "NAME=FILE.npy", "save a buffer", true},
+      {"seed", "N", "for the random inputs (default 0)"},
+      {"check", "", "compare the results with an f64 reference"},
+      {"expect", "NAME=FILE.npy", "compare a buffer with a file", true},
+      {"tolerance", "X", "for --expect, as a share of the largest expected magnitude"},
+      {"timing-only", "", "the same cycles, with no values"},
+      {"max-cycles", "N", "stop a runaway program"},
+      {"json", "FILE", "write the report; - sends it to stdout in place of the text"},
+      {"vcd", "FILE", "write waveforms, and a GTKWave save file beside them"},
+      {"trace-scope", "GLOB", "trace only these modules or signals", true},
+      {"trace-window", "FROM:TO", "trace only from cycle FROM up to, but not including, TO"},
+      {"trace-clock", "", "show the clock in the waveforms, as pe fidelity does"},
+  };
+}
+
+std::vector<Flag> flags_of(const Workload& workload) {
+  std::vector<Flag> flags;
+  flags.reserve(workload.options.size());
+  for (const Workload::Option& option : workload.options) {
+    flags.push_back({std::string(option.name), std::string(option.value_name), std::string(option.about)});
+  }
+  return flags;
+}
+
+/// Those of `run` and of every workload, since the workload's name may come after them.
+std::vector<Flag> all_flags() {
+  std::vector<Flag> flags = run_flags();
+  for (const Workload& workload : builtin_workloads()) {
+    for (const Flag& flag : flags_of(workload)) {
+      if (std::ranges::count(flags, flag.name, &Flag::name) == 0) {
+        flags.push_back(flag);
+      }
+    }
+  }
+  return flags;
+}
+
+void print_help() {
+  std::cout << "systole run WORKLOAD [options]\n\n" << help_for(run_flags());
+  for (const Workload& workload : builtin_workloads()) {
+    std::cout << fmt::format("\n{}: {}; --kernel {}\n", workload.name, workload.about, list_of(workload.kernels))
+              << help_for(flags_of(workload));
+  }
+}
+
+const Workload& find_workload(const CommandLine& line) {
+  std::vector<std::string> names;
+  for (const Workload& workload : builtin_workloads()) {
+    if (!line.operands().empty() && line.operands().front() == workload.name) {
+      return workload;
+    }
+    names.emplace_back(workload.name);
+  }
+  if (line.operands().empty()) {
+    throw InputError(fmt::format("run needs a workload: {}", list_of(names)));
+  }
+  const std::string& name = line.operands().front();
+  throw InputError(
+      fmt::format("unknown workload {} (try {}){}", in_quotes(name), list_of(names), did_you_mean(name, names)));
+}
+
+WorkloadRequest request_of(const CommandLine& line, const Workload& workload) {
+  WorkloadRequest request;
+  const std::vector<Flag> own = flags_of(workload);
+  const std::vector<Flag> all = all_flags();
+  for (const Flag& flag : std::span(all).subspan(run_flags().size())) {
+    if (const auto value = line.value(flag.name)) {
+      if (std::ranges::count(own, flag.name, &Flag::name) == 0) {
+        throw InputError(fmt::format("--{} is not an option of {}; --help lists them", flag.name, workload.name));
+      }
+      request.options[flag.name] = *value;
+    }
+  }
+  request.kernel = line.value("kernel").value_or(workload.kernels.front());
+  if (std::ranges::count(workload.kernels, request.kernel) == 0) {
+    throw InputError(fmt::format("--kernel: {} has no kernel {} (try {}){}", workload.name, in_quotes(request.kernel),
+                                 list_of(workload.kernels), did_you_mean(request.kernel, workload.kernels)));
+  }
+  return request;
+}
+
+RunOptions::Files files_of(const CommandLine& line, std::string_view flag) {
+  RunOptions::Files files;
+  for (const std::string& value : line.values(flag)) {
+    const std::size_t equals = value.find('=');
+    if (equals == 0 || equals == std::string::npos || equals + 1 == value.size()) {
+      throw InputError(
+          fmt::format("--{} {}: write it as NAME=FILE.npy, where NAME is a buffer", flag, in_quotes(value)));
+    }
+    if (!files.emplace(value.substr(0, equals), value.substr(equals + 1)).second) {
+      throw InputError(fmt::format("--{} names {} twice; keep one", flag, in_quotes(value.substr(0, equals))));
+    }
+  }
+  return files;
+}
+
+CycleWindow parse_window(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string::npos) {
+    throw InputError(in_quotes(text) + " is not FROM:TO, in cycles, like 1000:2000");
+  }
+  const CycleWindow window{colon == 0 ? Cycles{} : Cycles{parse_count(text.substr(0, colon))},
+                           colon + 1 == text.size() ? Cycles::max() : Cycles{parse_count(text.substr(colon + 1))}};
+  if (window.from >= window.to) {
+    throw InputError(in_quotes(text) + " holds no cycle; FROM must be less than TO");
+  }
+  return window;
+}
+
+template <class Parse>
+auto parsed(const CommandLine& line, const std::string& flag, Parse parse) {
+  const auto text = line.value(flag);
+  return text ? std::optional(in_context("--" + flag, [&] { return parse(*text); })) : std::nullopt;
+}
+
+void refuse_contradictions(const CommandLine& line) {
+  for (const char* flag : {"out", "check", "expect"}) {
+    if (line.has("timing-only") && line.has(flag)) {
+      throw InputError(fmt::format("--timing-only computes no values, so it cannot go with --{}; drop one", flag));
+    }
+  }
+  for (const auto& [flag, needed] :
+       {std::pair{"trace-scope", "vcd"}, {"trace-window", "vcd"}, {"trace-clock", "vcd"}, {"tolerance", "expect"}}) {
+    if (line.has(flag) && !line.has(needed)) {
+      throw InputError(fmt::format("--{} does nothing without --{}", flag, needed));
+    }
+  }
+  if (line.value("vcd") == "-") {
+    throw InputError("--vcd needs a file's name; only --json can go to stdout");
+  }
+}
+
+}  // namespace
+
+std::optional<RunOptions> parse_run_options(Arguments arguments) {
+  const CommandLine line(arguments, all_flags());
+  if (line.has("help")) {
+    print_help();
+    return std::nullopt;
+  }
+  RunOptions options;
+  options.workload = &find_workload(line);
+  line.allow_operands(1);
+  refuse_contradictions(line);
+  options.request = request_of(line, *options.workload);
+  options.platform = line.value("platform").value_or("tpu-v5e");
+  options.overrides = line.values("set");
+  options.cores = parsed(line, "cores", parse_count);
+  options.inputs = files_of(line, "in");
+  options.outputs = files_of(line, "out");
+  options.expected = files_of(line, "expect");
+  options.tolerance = parsed(line, "tolerance", parse_ratio);
+  options.seed = parsed(line, "seed", parse_count).value_or(0);
+  options.check = line.has("check");
+  options.timing_only = line.has("timing-only");
+  options.max_cycles = Cycles{parsed(line, "max-cycles", parse_count).value_or(Cycles::max().count())};
+  if (options.max_cycles == Cycles{}) {
+    throw InputError("--max-cycles is 0; it must be at least 1");
+  }
+  options.json = line.value("json");
+  options.vcd = line.value("vcd");
+  options.trace_scopes = line.values("trace-scope");
+  options.trace_window = parsed(line, "trace-window", parse_window).value_or(CycleWindow{});
+  options.trace_clock = line.has("trace-clock");
+  return options;
+}
+
+}  // namespace systole::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <systole/common/probe.hpp>
+#include <systole/host/workload.hpp>
+#include <vector>
+
+#include "commands.hpp"
+
+namespace systole::cli {
+
+/// What `systole run` was asked, before any file is opened.
+struct RunOptions {
+  using Files = std::map<std::string, std::string>;  ///< Paths by buffer.
+
+  const Workload* workload = nullptr;
+  WorkloadRequest request;  ///< Without its inputs.
+  std::string platform;
+  std::vector<std::string> overrides;
+  std::optional<std::uint64_t> cores;
+
+  Files inputs;
+  Files outputs;
+  Files expected;
+  std::optional<double> tolerance;
+  std::uint64_t seed = 0;
+  bool check = false;
+  bool timing_only = false;
+  Cycles max_cycles = Cycles::max();
+
+  std::optional<std::string> json;
+  std::optional<std::string> vcd;
+  std::vector<std::string> trace_scopes;
+  CycleWindow trace_window;
+  bool trace_clock = false;
+};
+
+/// Nothing if the help was asked for, and has been printed.
+std::optional<RunOptions> parse_run_options(Arguments arguments);
+
+}  // namespace systole::cli

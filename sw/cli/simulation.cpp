@@ -1,0 +1,104 @@
+#include "simulation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "installation.hpp"
+
+namespace systole::cli {
+namespace {
+
+/// Memories count time in bytes through their ports, which must fit in 64 bits.
+constexpr Cycles kLongestRun{1ULL << 39U};
+
+}  // namespace
+
+Simulation::Simulation(const PlatformConfig& config, const Job& job, bool values)
+    : job_(job), platform_(make_platform(config, values)), host_("host", *platform_), units_(platform_->units()) {
+  if (const auto* launch = std::get_if<FirmwareLaunch>(&job.launch)) {
+    firmware_ = Program::load(data_directory() / "kernels" / (launch->kernel + ".elf"));
+    platform_->load_firmware(firmware_);
+  }
+  for (Unit* unit : units_) {
+    unit->on_fault([this, unit] {
+      fault_ = fault_.value_or(Outcome{now(), {worded(*unit, *unit->fault())}});
+      platform_->clock().halt();
+    });
+  }
+  sc_core::sc_start(sc_core::SC_ZERO_TIME);
+}
+
+std::vector<ProbeSet*> Simulation::probes() const {
+  std::vector<ProbeSet*> sets(units_.size());
+  std::ranges::transform(units_, sets.begin(), [](Unit* unit) { return &unit->probes(); });
+  return sets;
+}
+
+std::vector<UnitRecord> Simulation::records(Cycles end) const {
+  std::vector<UnitRecord> all(units_.size());
+  std::ranges::transform(units_, all.begin(), [&](const Unit* unit) { return unit->record(end); });
+  return all;
+}
+
+void Simulation::advance(Cycles limit, const std::function<void()>& tick) {
+  using Clock = std::chrono::steady_clock;
+  const CycleClock& clock = platform_->clock();
+  // Each slice ends just before a cycle starts. Their length follows the host's speed, and changes no result.
+  const sc_core::sc_time tick_before = sc_core::sc_get_time_resolution();
+  Cycles slice{64};
+  for (Cycles reached; reached <= limit && sc_core::sc_pending_activity();) {
+    reached = std::min(reached + slice, limit + 1_cycles);
+    const auto start = Clock::now();
+    sc_core::sc_start(clock.until(reached) - tick_before, sc_core::SC_RUN_TO_TIME);
+    const bool quick = Clock::now() - start < std::chrono::milliseconds(100);
+    slice = quick ? slice * 2 : slice / 2 + 1_cycles;
+    tick();
+  }
+}
+
+Simulation::Outcome Simulation::run(Cycles limit, const std::function<void()>& tick) {
+  const Cycles longest = std::min(kLongestRun, platform_->clock().horizon());
+  host_.launch(job_);
+  advance(std::min(limit, longest), tick);
+  if (fault_) {
+    return *fault_;
+  }
+  Outcome outcome{{}, unfinished()};
+  for (const Unit* unit : units_) {
+    outcome.cycles = std::max(outcome.cycles, unit->last_active());
+  }
+  if (sc_core::sc_pending_activity() || outcome.cycles > std::min(limit, longest)) {
+    outcome.cycles = std::min(limit, longest);
+    outcome.failures.insert(
+        outcome.failures.begin(),
+        fmt::format("the program had not finished after {} cycles, the limit {}", outcome.cycles.count(),
+                    limit <= longest ? "set by --max-cycles" : "of any run"));
+  } else if (!outcome.failures.empty()) {
+    outcome.failures.insert(outcome.failures.begin(),
+                            fmt::format("deadlock in cycle {}: no unit can go on", outcome.cycles.count()));
+  }
+  return outcome;
+}
+
+std::string Simulation::worded(const Unit& unit, const Diagnosis& diagnosis) const {
+  std::string text = fmt::format("{}: {}", unit.name(), diagnosis.text);
+  if (firmware_ && diagnosis.site.line != 0) {
+    text +=
+        fmt::format(" (issued at {}:{})", firmware_->string_at(diagnosis.site.file).value_or("?"), diagnosis.site.line);
+  }
+  return text;
+}
+
+std::vector<std::string> Simulation::unfinished() const {
+  std::vector<std::string> lines;
+  for (const Unit* unit : units_) {
+    if (const auto diagnosis = unit->unfinished()) {
+      lines.push_back(worded(*unit, *diagnosis));
+    }
+  }
+  return lines;
+}
+
+}  // namespace systole::cli

@@ -15,3 +15,21 @@ endfunction()
 
 systole_test_binary(plain_tests *_test.cpp GTest::gtest_main PkgConfig::SYSTOLE_HWY)
 systole_test_binary(systemc_tests *_sim.cpp GTest::gtest)
+
+# The command as users run it, with NumPy for the right answers. The first python3 on PATH may be a private one that
+# lacks the system's packages.
+function(systole_python_has_modules result candidate)
+  execute_process(COMMAND ${candidate} -c "import numpy, pytest, yaml" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+  if(failed)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(SYSTOLE_PYTHON python3 HINTS /usr/bin VALIDATOR systole_python_has_modules REQUIRED
+             DOC "Python 3 with NumPy, pytest and PyYAML")
+
+file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME_WE)
+  add_test(NAME cli.${name} COMMAND ${SYSTOLE_PYTHON} -B -m pytest -q -ra -p no:cacheprovider ${script})
+  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT SYSTOLE=$<TARGET_FILE:systole> TIMEOUT 600)
+endforeach()

@@ -1,0 +1,91 @@
+#!/usr/bin/env bash
+# Builds Systole in build/, first installing what is missing. Run it with --help for the choices.
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")"
+
+usage() {
+  cat <<'TEXT'
+./build.sh          build build/bin/systole
+./build.sh demo     build, run a matmul, and write its report and waveforms to build/demo
+./build.sh test     build, and run the tests
+./build.sh lint     check formatting and run clang-tidy
+./build.sh bench    build, and run each benchmark beside its peer
+
+JOBS sets how many compilers run at once. SYSTOLE_WERROR=ON makes warnings errors.
+TEXT
+}
+
+build_packages=(g++ cmake ninja-build pkg-config ccache clang-19 lld-19 libsystemc-dev libboost-dev
+  libboost-program-options-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev libelf-dev libdw-dev libhwy-dev)
+test_packages=(libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml)
+bench_packages=(libbenchmark-dev libopenblas-dev python3-numpy)
+lint_packages=(clang-format-19 clang-tidy-19)
+
+install_missing() {
+  if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    echo "This system has no apt, so nothing is installed for you. Systole needs what Debian calls: $*" >&2
+    return
+  fi
+  local missing=() package
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing with apt: ${missing[*]}" >&2
+  local as_root=()
+  if (($(id -u) != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "That needs root, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      exit 1
+    fi
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq || echo "Some package lists could not be updated; trying with the rest." >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Arguments are CMake options.
+configure() {
+  cmake -S . -B build -G Ninja --log-level=WARNING -DSYSTOLE_WERROR="${SYSTOLE_WERROR:-OFF}" "$@"
+}
+
+# Arguments are targets.
+build() { cmake --build build --parallel "$jobs" --target "$@"; }
+
+jobs=${JOBS:-$(nproc)}
+case "${1:-build}" in
+  build | demo)
+    install_missing "${build_packages[@]}"
+    configure
+    build systole
+    if [[ ${1:-} == demo ]]; then
+      mkdir -p build/demo
+      (set -x && build/bin/systole run matmul -p tpu-v5e --m 1024 --n 1024 --k 1024 --check \
+        --vcd build/demo/run.vcd --json build/demo/report.json)
+      echo "To see the waveforms: gtkwave build/demo/run.vcd build/demo/run.gtkw"
+    fi
+    ;;
+  test)
+    install_missing "${build_packages[@]}" "${test_packages[@]}"
+    configure -DSYSTOLE_TESTS=ON
+    build systole plain_tests systemc_tests
+    ctest --test-dir build --parallel "$jobs" --output-on-failure --no-tests=error
+    ;;
+  lint)
+    install_missing "${build_packages[@]}" "${test_packages[@]}" "${bench_packages[@]}" "${lint_packages[@]}"
+    configure -DSYSTOLE_TESTS=ON -DSYSTOLE_BENCHMARKS=ON
+    build all
+    python3 .ci/lint.py "$jobs"
+    ;;
+  bench)
+    install_missing "${build_packages[@]}" "${bench_packages[@]}"
+    configure -DSYSTOLE_BENCHMARKS=ON
+    build systole micro_benchmarks
+    python3 tests/bench/run.py "${@:2}"
+    ;;
+  -h | --help) usage ;;
+  *)
+    usage >&2
+    exit 2
+    ;;
+esac

@@ -178,7 +178,8 @@ std::optional<std::vector<unsigned>> allocate(std::vector<Life> lives, std::size
   if (std::accumulate(lives.begin(), lives.end(), std::uint64_t{0}, add) > interval * registers) {
     return std::nullopt;
   }
-  std::ranges::stable_sort(lives, std::greater{}, &Life::cycles);
+  std::ranges::sort(
+      lives, [](const Life& a, const Life& b) { return std::pair{b.cycles, a.node} < std::pair{a.cycles, b.node}; });
   std::vector<unsigned> numbers(nodes);
   Circle circle(interval * registers);
   for (const Life& life : lives) {

@@ -17,7 +17,7 @@ struct Case {
   VpuRig& rig;
   std::uint32_t rows;
   std::uint32_t cols;
-  std::mt19937 random{rows * cols};
+  std::mt19937 random{rows + cols};
 
   hal::VpuOperand filled(DataType type, std::size_t width, double value = 0) {
     return rig.tile(type, width, Values(rows * width, value));

@@ -13,6 +13,7 @@ struct ScalarConfig {
     unsigned mxu_count = 0;
     unsigned dma_count = 0;
     Bytes vmem_size{};
+    unsigned vpu_count = 0;
   };
 
   Frequency clock = 1_GHz;

@@ -50,6 +50,7 @@ ScalarCore::ScalarCore(const sc_core::sc_module_name& name, const Config& config
   bank().constant(hal::control::kMxuCount, around.mxu_count);
   bank().constant(hal::control::kDmaCount, around.dma_count);
   bank().constant(hal::control::kVmemSize, around.vmem_size.count());
+  bank().constant(hal::control::kVpuCount, around.vpu_count);
   bank().stored(hal::control::kArguments, arguments_);
   bank().action(hal::control::kStart, [this](std::uint64_t, Cycles at) { start(at); });
   bank().action(hal::control::kExit, [this](std::uint64_t code, Cycles) { exit(code); });

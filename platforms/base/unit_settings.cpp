@@ -45,6 +45,20 @@ constexpr HbmSetting<Picoseconds> kHbmTimes[] = {
     {"t_refi", &DramConfig::t_refi, 100_ns, 1000_us, "From one refresh to the next"},
 };
 
+struct VpuSlotSetting {
+  std::string_view name;
+  VpuSlots VpuConfig::* member;
+  std::string_view operations;
+};
+
+constexpr VpuSlotSetting kVpuSlots[] = {
+    {"alu", &VpuConfig::alu, "Arithmetic operations"},
+    {"load", &VpuConfig::load, "Loads"},
+    {"store", &VpuConfig::store, "Stores"},
+    {"transcendental", &VpuConfig::transcendental, "Exponentials, reciprocals and the like"},
+    {"cross_lane", &VpuConfig::cross_lane, "Reductions, rotations, transposes and broadcasts"},
+};
+
 std::string hbm_key(std::string_view name) { return fmt::format("hbm.{}", name); }
 
 template <class Q, std::size_t N>
@@ -112,6 +126,45 @@ MxuConfig mxu_config(const Description& description) {
       .accumulator_rows = description.count("mxu.accumulator_rows"),
       .sustained = description.ratio("mxu.sustained"),
   };
+}
+
+std::vector<Setting> vpu_settings() {
+  const VpuConfig usual;
+  const auto count = [](std::string_view key, unsigned least, unsigned most, std::string_view about, unsigned value) {
+    return Setting::count(key, least, most, about).or_default(std::to_string(value));
+  };
+  std::vector<Setting> settings{
+      count("vpu.count", 0, 1, "VPUs in a core", 1),
+      count("vpu.sublanes", 1, 64, "Rows of a vector register", usual.sublanes),
+      count("vpu.lanes", 1, 4096, "Columns of a vector register", usual.lanes),
+      count("vpu.registers", 8, 1024, "Vector registers", usual.registers),
+  };
+  for (const auto& row : kVpuSlots) {
+    const VpuSlots& slots = usual.*row.member;
+    settings.push_back(count(fmt::format("vpu.{}_slots", row.name), 1, 16,
+                             fmt::format("{} in a bundle", row.operations), slots.count));
+    settings.push_back(Setting::quantity(fmt::format("vpu.{}_latency", row.name), 1_cycles, 256_cycles,
+                                         "From one of them to an operation that depends on it")
+                           .or_default(to_text(SettingValue{slots.latency})));
+  }
+  settings.push_back(count("vpu.queue_depth", 1, 4096, "Commands that a VPU holds", usual.queue_depth));
+  return settings;
+}
+
+std::optional<VpuConfig> vpu_config(const Description& description) {
+  if (description.count("vpu.count") == 0) {
+    return std::nullopt;
+  }
+  VpuConfig config{.clock = description.get<Frequency>("clock"),
+                   .sublanes = small_count(description, "vpu.sublanes"),
+                   .lanes = small_count(description, "vpu.lanes"),
+                   .registers = small_count(description, "vpu.registers"),
+                   .queue_depth = small_count(description, "vpu.queue_depth")};
+  for (const auto& row : kVpuSlots) {
+    config.*row.member = {small_count(description, fmt::format("vpu.{}_slots", row.name)),
+                          description.get<Cycles>(fmt::format("vpu.{}_latency", row.name))};
+  }
+  return config;
 }
 
 std::vector<Setting> hbm_settings() {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <systole/config/description.hpp>
 #include <systole/config/schema.hpp>
 #include <systole/dram/dram_config.hpp>
 #include <systole/mxu/mxu_config.hpp>
+#include <systole/vpu/vpu_config.hpp>
 #include <vector>
 
 // Settings of the units that several kinds of platform have, and the config structs that they fill.
@@ -13,6 +15,9 @@ Setting clock_setting();
 
 std::vector<Setting> mxu_settings();
 MxuConfig mxu_config(const Description& description);
+
+std::vector<Setting> vpu_settings();
+std::optional<VpuConfig> vpu_config(const Description& description);
 
 std::vector<Setting> hbm_settings();
 

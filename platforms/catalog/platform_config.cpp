@@ -35,6 +35,11 @@ Bytes device_memory_of(const PlatformConfig& config) {
   return tpu != nullptr ? tpu->hbm.size : BareArrayConfig::kMemory;
 }
 
+Bytes cmem_of(const PlatformConfig& config) {
+  const auto* tpu = std::get_if<TpuConfig>(&config);
+  return tpu != nullptr && tpu->cmem ? tpu->cmem->size : Bytes{};
+}
+
 double pe_count(const PlatformConfig& config) {
   const auto* tpu = std::get_if<TpuConfig>(&config);
   const unsigned mxus = tpu != nullptr ? tpu->cores * tpu->core.mxu_count : std::get<BareArrayConfig>(config).mxu_count;
@@ -50,6 +55,9 @@ std::unique_ptr<Platform> make_platform(const PlatformConfig& config, bool value
     TpuConfig chip = *tpu;
     chip.core.mxu.values = values;
     chip.core.dma.values = values;
+    if (chip.core.vpu) {
+      chip.core.vpu->values = values;
+    }
     return std::make_unique<TpuChip>("chip0", chip);
   }
   auto array = std::get<BareArrayConfig>(config);

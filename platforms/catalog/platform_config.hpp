@@ -23,6 +23,9 @@ const MxuConfig& mxu_of(const PlatformConfig& config);
 double pe_count(const PlatformConfig& config);
 Bytes device_memory_of(const PlatformConfig& config);
 
+/// 0 if it has no CMEM.
+Bytes cmem_of(const PlatformConfig& config);
+
 /// Operations a second, two for each multiply-add, if every PE worked in every cycle at the type's rate.
 double nominal_peak(const PlatformConfig& config, DataType type);
 

@@ -13,6 +13,8 @@ mxu:
   bf16_rate: 1  # derived: from 275 TFLOP/s
   int8_rate: 1  # derived: from 275 TOP/s
   sustained: 0.96  # assumed: as on v5e
+vpu:
+  alu_slots: 2  # published: Jouppi et al., ISCA 2023
 vmem:
   size: 16MiB  # published: JAX's tpu_info.py
   port_width: 4KiB  # derived: one vector register, 8 x 128 words
@@ -23,6 +25,8 @@ dma:
   bandwidth: 1023GB/s  # fitted: the measured rate of one DMA from HBM
 scalar:
   data_memory: 1MiB  # published: JAX's tpu_info.py
+cmem:
+  size: 128MiB  # published: Jouppi et al., ISCA 2023
 hbm:
   size: 32GiB  # published: Jouppi et al., ISCA 2023
   bandwidth: 1200GB/s  # published: Jouppi et al., ISCA 2023

@@ -13,6 +13,8 @@ mxu:
   bf16_rate: 1  # derived: from 197 TFLOP/s
   int8_rate: 2  # derived: from 394 TOP/s
   sustained: 0.96  # fitted: to large products measured by yonseicasl/NPUsim
+vpu:
+  alu_slots: 4  # published: jax-ml/scaling-book
 vmem:
   size: 128MiB  # published: JAX's tpu_info.py
   port_width: 4KiB  # derived: one vector register, 8 x 128 words

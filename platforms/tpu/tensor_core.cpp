@@ -4,13 +4,16 @@
 #include <systole/dma/dma_engine.hpp>
 #include <systole/mxu/mxu.hpp>
 #include <systole/tpu/tensor_core.hpp>
+#include <systole/vpu/vpu.hpp>
 
 namespace systole {
 namespace {
 
-// The router's inputs and outputs. In both, the MXUs and then the DMA engines follow.
+// The router's inputs and outputs. In both, the MXUs, the DMA engines and then the VPU follow.
 enum Input : std::size_t { kFromHost, kFromScalar, kFromUnits };
 enum Output : std::size_t { kToOutside, kToVmem, kToControl, kToSemaphores, kToDataMemory, kToUnits };
+
+unsigned unit_count(const TensorCoreConfig& core) { return core.mxu_count + core.dma_count + (core.vpu ? 1 : 0); }
 
 Router::Config router_config(const TensorCoreConfig& core, const char* name) {
   require(core.mxu_count <= hal::map::kMostMxus, name, "mxu_count must be at most 64");
@@ -19,7 +22,7 @@ Router::Config router_config(const TensorCoreConfig& core, const char* name) {
   constexpr Bytes kUnit{hal::map::kUnitSpan};
   Router::Config config{
       .clock = core.clock,
-      .inputs = std::vector<Address>(kFromUnits + core.mxu_count + core.dma_count),
+      .inputs = std::vector<Address>(kFromUnits + unit_count(core)),
       .outputs = {{hal::map::kHbm, Bytes{hal::map::kOutsideSpan}},
                   {hal::map::kVmem, core.vmem.size},
                   {hal::map::kControl, kUnit},
@@ -33,6 +36,9 @@ Router::Config router_config(const TensorCoreConfig& core, const char* name) {
   }
   for (unsigned i = 0; i < core.dma_count; ++i) {
     config.outputs.push_back({hal::map::dma(i), kUnit});
+  }
+  if (core.vpu) {
+    config.outputs.push_back({hal::map::kVpu, kUnit});
   }
   return config;
 }
@@ -48,6 +54,7 @@ Config wired(Config config, const TensorCoreConfig& core) {
     config.surroundings.mxu_count = core.mxu_count;
     config.surroundings.dma_count = core.dma_count;
     config.surroundings.vmem_size = core.vmem.size;
+    config.surroundings.vpu_count = core.vpu ? 1 : 0;
   }
   return config;
 }
@@ -66,7 +73,7 @@ TensorCore::TensorCore(const sc_core::sc_module_name& name, const Config& config
       vmem_("vmem", wired(config.vmem, config), clock_),
       router_("router", router_config(config, this->name()), clock_),
       semaphore_irq_("semaphore_irq"),
-      unit_irqs_("unit_irq", config.mxu_count + config.dma_count) {
+      unit_irqs_("unit_irq", unit_count(config)) {
   registers.bind(router_.input(kFromHost));
   scalar_.memory.bind(router_.input(kFromScalar));
   router_.output(kToOutside).bind(memory);
@@ -86,6 +93,9 @@ TensorCore::TensorCore(const sc_core::sc_module_name& name, const Config& config
   }
   for (unsigned i = 0; i < config.dma_count; ++i) {
     attach(std::make_unique<DmaEngine>(fmt::format("dma{}", i).c_str(), wired(config.dma, config), clock_));
+  }
+  if (config.vpu) {
+    attach(std::make_unique<Vpu>("vpu", wired(*config.vpu, config), clock_));
   }
 }
 

@@ -11,7 +11,7 @@
 
 namespace systole {
 
-/// A scalar core, MXUs, DMA engines and semaphores around VMEM, at the addresses of hal/memory_map.hpp.
+/// A scalar core, MXUs, a VPU, DMA engines and semaphores around VMEM, at the addresses of hal/memory_map.hpp.
 class TensorCore : public sc_core::sc_module {
  public:
   using Config = TensorCoreConfig;

@@ -21,12 +21,21 @@ TpuChip::TpuChip(const sc_core::sc_module_name& name, const Config& config, Shar
         {core_address(i, hal::map::kRegisters), Bytes{hal::map::kVmem - hal::map::kRegisters} + core.vmem.size});
   }
   hbm_ = std::make_unique<Dram>("hbm", Dram::Config{config.core.clock, config.hbm}, shared_clock());
+  if (config.cmem) {
+    SramConfig cmem = *config.cmem;
+    cmem.clock = config.core.clock;
+    cmem_ = std::make_unique<Sram>("cmem", cmem, shared_clock());
+    routes.outputs.push_back({hal::map::kCmem, cmem.size});
+  }
   router_ = std::make_unique<Router>("router", routes, shared_clock());
   registers.bind(router_->input(0));
   router_->output(0).bind(hbm_->socket);
   for (unsigned i = 0; i < config.cores; ++i) {
     cores_[i]->memory.bind(router_->input(i + 1));
     router_->output(i + 1).bind(cores_[i]->registers);
+  }
+  if (cmem_) {
+    router_->output(config.cores + 1).bind(cmem_->socket);
   }
 }
 

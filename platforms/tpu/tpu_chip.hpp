@@ -20,6 +20,7 @@ class TpuChip : public Platform {
  private:
   std::vector<std::unique_ptr<TensorCore>> cores_;
   std::unique_ptr<Dram> hbm_;
+  std::unique_ptr<Sram> cmem_;
   std::unique_ptr<Router> router_;
 };
 

@@ -34,6 +34,16 @@ SramConfig vmem_config(const Description& description) {
   };
 }
 
+std::optional<SramConfig> cmem_config(const Description& description) {
+  const auto size = description.get<Bytes>("cmem.size");
+  const auto width = description.get<Bytes>("cmem.port_width");
+  if (size == Bytes{}) {
+    return std::nullopt;
+  }
+  return SramConfig{
+      .size = size, .read_width = width, .write_width = width, .latency = description.get<Cycles>("cmem.latency")};
+}
+
 }  // namespace
 
 Schema tpu_schema() {
@@ -47,28 +57,34 @@ Schema tpu_schema() {
           .or_default("256KiB"),
   };
   append(settings, mxu_settings());
-  append(settings,
-         {
-             Setting::count("mxu.queue_depth", 1, 4096, "Commands that an MXU holds").or_default("8"),
-             Setting::quantity("vmem.size", 1_KiB, kLargestVmem, "Vector memory in a core"),
-             Setting::quantity("vmem.port_width", 1_B, 1_MiB, "What a port moves in a cycle").or_default("4KiB"),
-             Setting::count("vmem.read_ports", 1, 16, "Read ports, shared by all units").or_default("3"),
-             Setting::count("vmem.write_ports", 1, 16, "Write ports, likewise").or_default("1"),
-             Setting::quantity("vmem.latency", 0_cycles, 100'000_cycles, "Added to each access").or_default("8 cycles"),
-             Setting::count("dma.count", 1, hal::map::kMostDmaEngines, "DMA engines in a core").or_default("3"),
-             Setting::quantity("dma.startup", 0_us, 1000_us, "From taking a descriptor to its first request")
-                 .or_default("500ns"),
-             Setting::quantity("dma.bandwidth", Bandwidth{1'000'000}, 1'000'000_GBps, "The most that one engine copies")
-                 .or_default("6TB/s"),
-             Setting::quantity("dma.window", kDmaBurst, 16_MiB, "What an engine keeps in flight each way, plus a chunk")
-                 .or_default("512KiB"),
-             Setting::count("dma.queue_depth", 1, 4096, "Commands that an engine holds").or_default("8"),
-             Setting::quantity("scalar.data_memory", 4_KiB, 64_MiB, "Constants, variables and stack"),
-             Setting::quantity("scalar.instruction_memory", 1_KiB, 64_MiB, "Firmware's code").or_default("1MiB"),
-             Setting::count("semaphores", 1, hal::semaphores::kMost, "Semaphores in a core").or_default("32"),
-             Setting::quantity("bus.latency", 0_cycles, 100'000_cycles, "Added to each access within a core")
-                 .or_default("0 cycles"),
-         });
+  settings.push_back(Setting::count("mxu.queue_depth", 1, 4096, "Commands that an MXU holds").or_default("8"));
+  append(settings, vpu_settings());
+  append(
+      settings,
+      {
+          Setting::quantity("vmem.size", 1_KiB, kLargestVmem, "Vector memory in a core"),
+          Setting::quantity("vmem.port_width", 1_B, 1_MiB, "What a port moves in a cycle").or_default("4KiB"),
+          Setting::count("vmem.read_ports", 1, 16, "Read ports, shared by all units").or_default("3"),
+          Setting::count("vmem.write_ports", 1, 16, "Write ports, likewise").or_default("1"),
+          Setting::quantity("vmem.latency", 0_cycles, 100'000_cycles, "Added to each access").or_default("8 cycles"),
+          Setting::count("dma.count", 1, hal::map::kMostDmaEngines, "DMA engines in a core").or_default("3"),
+          Setting::quantity("dma.startup", 0_us, 1000_us, "From taking a descriptor to its first request")
+              .or_default("500ns"),
+          Setting::quantity("dma.bandwidth", Bandwidth{1'000'000}, 1'000'000_GBps, "The most that one engine copies")
+              .or_default("6TB/s"),
+          Setting::quantity("dma.window", kDmaBurst, 16_MiB, "What an engine keeps in flight each way, plus a chunk")
+              .or_default("512KiB"),
+          Setting::count("dma.queue_depth", 1, 4096, "Commands that an engine holds").or_default("8"),
+          Setting::quantity("scalar.data_memory", 4_KiB, 64_MiB, "Constants, variables and stack"),
+          Setting::quantity("scalar.instruction_memory", 1_KiB, 64_MiB, "Firmware's code").or_default("1MiB"),
+          Setting::count("semaphores", 1, hal::semaphores::kMost, "Semaphores in a core").or_default("32"),
+          Setting::quantity("bus.latency", 0_cycles, 100'000_cycles, "Added to each access within a core")
+              .or_default("0 cycles"),
+          Setting::quantity("cmem.size", 0_B, 1024_GiB, "SRAM that a chip's cores share; 0 for none").or_default("0B"),
+          Setting::quantity("cmem.port_width", 1_B, 1_MiB, "What it reads in a cycle, and what it writes")
+              .or_default("2KiB"),
+          Setting::quantity("cmem.latency", 0_cycles, 100'000_cycles, "Added to each access").or_default("50 cycles"),
+      });
   append(settings, hbm_settings());
   return {"tpu", settings};
 }
@@ -88,7 +104,11 @@ TpuConfig tpu_config(const Description& description) {
   core.mxu = mxu_config(description);
   core.mxu.queue_depth = small_count(description, "mxu.queue_depth");
   core.mxu.port.chunk = description.get<Bytes>("chunk");
-  return {small_count(description, "cores"), core, hbm_config(description)};
+  core.vpu = vpu_config(description);
+  if (core.vpu) {
+    core.vpu->port.chunk = core.mxu.port.chunk;
+  }
+  return {small_count(description, "cores"), core, hbm_config(description), cmem_config(description)};
 }
 
 }  // namespace systole

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <systole/config/description.hpp>
 #include <systole/dma/dma_config.hpp>
 #include <systole/dram/dram_config.hpp>
@@ -7,6 +8,7 @@
 #include <systole/mxu/mxu_config.hpp>
 #include <systole/scalar/scalar_config.hpp>
 #include <systole/sram/sram_config.hpp>
+#include <systole/vpu/vpu_config.hpp>
 
 namespace systole {
 
@@ -16,6 +18,7 @@ struct TensorCoreConfig {
   ScalarConfig scalar{};
   unsigned mxu_count = 1;
   MxuConfig mxu{};
+  std::optional<VpuConfig> vpu{};
   unsigned dma_count = 3;
   DmaConfig dma{};
   SramConfig vmem{};
@@ -30,6 +33,7 @@ struct TpuConfig {
   unsigned cores = 1;
   TensorCoreConfig core{};
   DramConfig hbm{};
+  std::optional<SramConfig> cmem{};
 };
 
 /// Where a chip's register socket shows what one of its cores knows as `address`, be it a register or VMEM.

@@ -15,6 +15,7 @@ inline constexpr Register kCoreCount{"core_count", 0x048, Access::kRead, "Tensor
 inline constexpr Register kMxuCount{"mxu_count", 0x050, Access::kRead, "MXUs in this TensorCore."};
 inline constexpr Register kDmaCount{"dma_count", 0x058, Access::kRead, "DMA engines in this TensorCore."};
 inline constexpr Register kVmemSize{"vmem_size", 0x060, Access::kRead, "Bytes of VMEM."};
+inline constexpr Register kVpuCount{"vpu_count", 0x068, Access::kRead, "1 if this TensorCore has a VPU, else 0."};
 inline constexpr Register kArguments{"arguments", 0x200, Access::kReadWrite, "The kernel's arguments.", kArgumentWords};
 
 }  // namespace systole::hal::control

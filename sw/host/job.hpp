@@ -20,18 +20,21 @@ struct Buffer {
     kControl,  ///< Integers that steer the kernel, such as a page table. They stay real in a timing-only run.
   };
 
+  enum class Place : std::uint8_t { kHbm, kCmem };
+
   std::string name;
   DataType type;
   Shape shape;
   Role role;
   Address address = 0;
   std::optional<Tensor> contents{};  ///< If the planner has settled them, whatever the role.
+  Place place = Place::kHbm;
 
   Bytes size() const { return dense_size(type, shape); }
 };
 
-/// Gives each buffer an address. Throws InputError if together they exceed `capacity`.
-void place_buffers(std::vector<Buffer>& buffers, Bytes capacity);
+/// Gives each buffer an address in its place. Throws InputError if they exceed the HBM's or the CMEM's size.
+void place_buffers(std::vector<Buffer>& buffers, Bytes hbm, Bytes cmem = {});
 
 /// Every core runs the kernel, each with its own arguments.
 struct FirmwareLaunch {

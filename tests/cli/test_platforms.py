@@ -102,7 +102,10 @@ CONDITIONAL = {
 # Those that other tests show at work: they change no timing here, or only refuse a run.
 ELSEWHERE = {
     "mxu.fidelity", "mxu.int8_rate", "scalar.data_memory", "scalar.instruction_memory", "semaphores", "hbm.size",
-    "hbm.hashing", "hbm.queue_depth", "hbm.write_batch",
+    "hbm.hashing", "hbm.queue_depth", "hbm.write_batch", "cmem.size", "cmem.port_width", "cmem.latency",
+    "vpu.count", "vpu.sublanes", "vpu.lanes", "vpu.registers", "vpu.queue_depth",
+    *(f"vpu.{slot}_{what}" for slot in ("alu", "load", "store", "transcendental", "cross_lane")
+      for what in ("slots", "latency")),
 }
 
 

@@ -10,6 +10,8 @@ inline constexpr uint32_t kArgumentWords = 64;
 inline constexpr Register kStart{"start", 0x010, Access::kWrite,
                                  "Runs the loaded firmware from its entry point. A fault if it is running."};
 inline constexpr Register kExit{"exit", 0x018, Access::kWrite, "Firmware ends here. Any value but 0 is a fault."};
+inline constexpr Register kPrint{"print", 0x020, Access::kWrite, "Prints the PrintRecord at this address."};
+inline constexpr Register kAbort{"abort", 0x028, Access::kWrite, "A fault, told by the PrintRecord at this address."};
 inline constexpr Register kCoreIndex{"core_index", 0x040, Access::kRead, "This TensorCore's number on its chip."};
 inline constexpr Register kCoreCount{"core_count", 0x048, Access::kRead, "TensorCores on the chip."};
 inline constexpr Register kMxuCount{"mxu_count", 0x050, Access::kRead, "MXUs in this TensorCore."};

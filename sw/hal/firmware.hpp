@@ -31,7 +31,10 @@ inline MxuDriver<CoreBus> mxu_at(uint64_t index) { return {{}, map::mxu(index)};
 inline DmaDriver<CoreBus> dma_at(uint64_t index) { return {{}, map::dma(index)}; }
 
 /// Sleeps until a semaphore has reached its goal.
-inline void wait(SemaphoreCount goal) { SemaphoreDriver<CoreBus>({}, map::kSemaphores).wait(goal); }
+/// It is inlined, so that a diagnosis names the caller's line.
+[[gnu::always_inline, gnu::flatten]] inline void wait(SemaphoreCount goal) {
+  SemaphoreDriver<CoreBus>({}, map::kSemaphores).wait(goal);
+}
 
 /// What the host put in the `arguments` registers.
 template <class T>

@@ -38,7 +38,7 @@ Mxu::Mxu(const sc_core::sc_module_name& name, const Config& config, SharedClock 
 }
 
 ProbeSet& Mxu::probes() {
-  // Three for each PE are too many to declare before someone asks.
+  // Four for each PE are too many to declare before someone asks.
   if (!pe_probes_ && array_->pe_view() != nullptr && config_.values) {
     pe_probes_.emplace(config_.array, *array_->pe_view(), CommandUnit::probes());
   }

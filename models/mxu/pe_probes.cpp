@@ -12,7 +12,8 @@ PeProbes::PeProbes(const ArrayConfig& config, const PeView& view, ProbeSet& prob
       const auto declare = [&, scope = fmt::format("pe_{}_{}", row, col)](const char* name) {
         return &probes.declare({name, ProbeKind::kReal, 64, scope});
       };
-      pes_.push_back({row, col, {declare("weight"), declare("activation"), declare("partial_sum")}, {}});
+      pes_.push_back(
+          {row, col, {declare("weight"), declare("activation"), declare("partial_sum"), declare("shadow")}, {}});
     }
   }
 }
@@ -27,7 +28,7 @@ void PeProbes::sample(Cycles now) {
   }
   for (Pe& pe : pes_) {
     const PeRegisters registers = view_->pe(pe.row, pe.col);
-    const std::array values{registers.weight, registers.activation, registers.partial_sum};
+    const std::array values{registers.weight, registers.activation, registers.partial_sum, registers.shadow};
     for (std::size_t i = 0; i < values.size(); ++i) {
       const auto bits = std::bit_cast<std::uint64_t>(values[i]);
       if (bits != pe.shown[i]) {

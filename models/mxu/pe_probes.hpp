@@ -7,7 +7,7 @@
 
 namespace systole {
 
-/// Shows each PE's weight, activation and partial sum, in a scope like "pe_2_3" (row, column).
+/// Shows each PE's weight, activation, partial sum and shadow register, in a scope like "pe_2_3" (row, column).
 class PeProbes {
  public:
   PeProbes(const ArrayConfig& config, const PeView& view, ProbeSet& probes);
@@ -25,8 +25,8 @@ class PeProbes {
   struct Pe {
     unsigned row;
     unsigned col;
-    std::array<const Probe*, 3> probes;
-    std::array<std::uint64_t, 3> shown;
+    std::array<const Probe*, 4> probes;
+    std::array<std::uint64_t, 4> shown;
   };
 
   const PeView* view_;

@@ -95,7 +95,8 @@ def test_the_save_file_names_the_dumps_own_signals():
     systole("run matmul --m 8 --n 8 --k 8 --trace-clock --vcd 'my traces/run 1.vcd'")
     lines = Path("my traces/run 1.gtkw").read_text().splitlines()
     assert '[dumpfile] "run 1.vcd"' in lines
-    assert {line.split("[")[0] for line in lines if line.startswith("chip0")} == set(Vcd("my traces/run 1.vcd").changes)
+    listed = {line.split()[-1].split("[")[0] for line in lines if line.startswith(("+", "chip0"))}
+    assert listed == set(Vcd("my traces/run 1.vcd").changes)
 
 
 def test_a_stopped_run_has_its_trace_up_to_the_stop():

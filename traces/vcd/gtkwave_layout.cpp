@@ -19,7 +19,7 @@ constexpr unsigned kGroupBegins = 0x80'0000;
 constexpr unsigned kGroupEnds = 0x100'0000;
 
 /// A large array has more PEs than anyone scrolls through. The rest are in the dump all the same.
-constexpr std::size_t kMostPeSignals = 192;
+constexpr std::size_t kMostPeSignals = 256;
 
 unsigned format_of(const Probe::Declaration& declaration) {
   switch (declaration.kind) {
@@ -35,7 +35,7 @@ unsigned format_of(const Probe::Declaration& declaration) {
 }  // namespace
 
 void write_gtkwave_layout(std::ostream& out, std::string_view vcd_name, const VcdWriter::Config& config,
-                          std::span<const TracedProbe> probes, Cycles end) {
+                          std::span<const TracedProbe> all, Cycles end) {
   // The format has no escapes, so a name that could end the line or the quotes is left out.
   if (std::ranges::none_of(vcd_name, [](unsigned char letter) { return letter < ' ' || letter == '"'; })) {
     out << fmt::format("[dumpfile] \"{}\"\n", vcd_name);
@@ -45,11 +45,17 @@ void write_gtkwave_layout(std::ostream& out, std::string_view vcd_name, const Vc
   // At zoom -z, GTKWave shows 2^z time units in 200 pixels.
   out << fmt::format("[timestart] {}\n[size] 1500 900\n[signals_width] 260\n*{:.6f} -1\n", from.count(),
                      -std::log2(std::max(span / 4.5, 1.0)));
-  if (config.show_clock && !probes.empty()) {
-    const std::string& scope = probes.front().scope;
+  if (config.show_clock && !all.empty()) {
+    const std::string& scope = all.front().scope;
     out << fmt::format("@{:x}\n{}.clock\n", kBinary | kRightJustified, scope.substr(0, scope.find('.')));
   }
   std::size_t pe_signals = 0;
+  // The units that do the work come first, above the long lists of semaphores and channels.
+  std::vector<TracedProbe> probes(all.begin(), all.end());
+  std::ranges::stable_partition(probes, [](const TracedProbe& traced) {
+    return std::ranges::any_of(*traced.owner,
+                               [](const Probe& probe) { return probe.declaration().kind == ProbeKind::kState; });
+  });
   for (std::size_t i = 0; i < probes.size(); ++i) {
     const TracedProbe& traced = probes[i];
     if (i == 0 || probes[i - 1].owner != traced.owner) {
@@ -58,9 +64,10 @@ void write_gtkwave_layout(std::ostream& out, std::string_view vcd_name, const Vc
     const Probe::Declaration& declaration = traced.probe->declaration();
     const unsigned width = VcdWriter::width_of(declaration);
     const bool vector = width > 1 && declaration.kind != ProbeKind::kReal;
+    const std::string label = declaration.scope.empty() ? declaration.name : declaration.scope + "." + declaration.name;
     if (declaration.scope.empty() || pe_signals++ < kMostPeSignals) {
-      out << fmt::format("@{:x}\n{}.{}{}\n", format_of(declaration) | kRightJustified, traced.scope, declaration.name,
-                         vector ? fmt::format("[{}:0]", width - 1) : "");
+      out << fmt::format("@{:x}\n+{{{}}} {}.{}{}\n", format_of(declaration) | kRightJustified, label, traced.scope,
+                         declaration.name, vector ? fmt::format("[{}:0]", width - 1) : "");
     }
     if (i + 1 == probes.size() || probes[i + 1].owner != traced.owner) {
       out << fmt::format("@{:x}\n-{}\n", kGroupEnds | kBlank, traced.owner->scope());

@@ -19,7 +19,10 @@ ActiveUnit::ActiveUnit(const sc_core::sc_module_name& name, std::string_view kin
   states_.insert(states_.end(), stalls);
   states_.push_back(State::kFault);
 
-  bank_.computed(hal::unit::kStatus, [this](std::size_t) { return full_status(); });
+  bank_.computed(hal::unit::kStatus, [this](std::size_t) {
+    status_read();
+    return full_status();
+  });
   bank_.stored(hal::unit::kIrqEnable, {&irq_enable_, 1}, [this](std::uint64_t, Cycles) { update_irq(); });
   bank_.computed(
       hal::unit::kCycles, [this](std::size_t i) { return cycles_before(this->clock().now())[i].second.count(); },

@@ -36,6 +36,7 @@ class ActiveUnit : public Unit {
 
   /// The idle and room bits of the status register.
   virtual std::uint64_t status() const = 0;
+  virtual void status_read() const {}
 
   /// Stops the unit until it is reset.
   void fail(Diagnosis diagnosis);

@@ -35,6 +35,9 @@ class CommandObserver {
   virtual void on_submitted(std::string_view unit, const Command& command) = 0;
   virtual void on_started(std::string_view unit, const Command& command) = 0;
   virtual void on_finished(std::string_view unit, const Command& command, Cycles at) = 0;
+
+  /// A register read has told someone how many of the unit's commands have finished.
+  virtual void on_polled(std::string_view /*unit*/) {}
 };
 
 }  // namespace systole

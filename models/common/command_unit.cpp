@@ -28,8 +28,9 @@ CommandUnit::CommandUnit(const sc_core::sc_module_name& name, std::string_view k
       depth_probe_(declare_probe({"queue_depth", ProbeKind::kNumber, 16})) {
   require(depth_ >= 1 && depth_ <= 4096, this->name(), "queue_depth must be from 1 to 4096");
   bank().constant(hal::queue::kDepth, depth_);
-  bank().computed(hal::queue::kPending, [this](std::size_t) { return commands_.size(); });
-  bank().computed(hal::queue::kCompleted, [this](std::size_t) { return completed_ - completed_at_reset_; });
+  bank().computed(hal::queue::kPending, [this](std::size_t) { return polled(commands_.size()); });
+  bank().computed(hal::queue::kRoom, [this](std::size_t) { return commands_.size() < depth_ || fault() ? 1U : 0U; });
+  bank().computed(hal::queue::kCompleted, [this](std::size_t) { return polled(completed_ - completed_at_reset_); });
   bank().action(hal::queue::kSubmit, [this](std::uint64_t, Cycles at) { submit(at); });
   bank().stored(hal::queue::kSite, {&header_.site, 1});
   bank().stored(hal::queue::kWait, header_.waits);
@@ -42,6 +43,19 @@ CommandUnit::CommandUnit(const sc_core::sc_module_name& name, std::string_view k
 
 std::uint64_t CommandUnit::status() const {
   return (commands_.empty() ? hal::unit::kIdle : 0) | (commands_.size() < depth_ ? hal::unit::kRoom : 0);
+}
+
+std::uint64_t CommandUnit::polled(std::uint64_t value) const {
+  for (CommandObserver* observer : observers_) {
+    observer->on_polled(name());
+  }
+  return value;
+}
+
+void CommandUnit::status_read() const {
+  if (commands_.empty()) {
+    polled(0);
+  }
 }
 
 void CommandUnit::submit(Cycles at) {
@@ -59,7 +73,7 @@ void CommandUnit::submit(Cycles at) {
     problem = check_semaphores(command.sync);
   }
   if (!problem && commands_.size() == depth_) {
-    problem = fmt::format("the queue already holds its {} commands; wait for the room bit in `status`", depth_);
+    problem = fmt::format("the queue already holds its {} commands; wait for `room`", depth_);
   }
   if (problem) {
     fail({fmt::format("command {}: {}", command.id, *problem), command.site});

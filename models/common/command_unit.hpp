@@ -51,7 +51,9 @@ class CommandUnit : public ActiveUnit {
   State step(Cycles now) final;
   void clear() final;
   std::uint64_t status() const final;
+  void status_read() const final;
 
+  std::uint64_t polled(std::uint64_t value) const;
   void submit(Cycles at);
   std::optional<std::string> check_semaphores(const hal::Sync& sync) const;
   const hal::SemaphoreCount* unmet_wait(const Command& command) const;

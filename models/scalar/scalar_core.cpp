@@ -200,6 +200,9 @@ Hart::Stop ScalarCore::run(Cycles now) {
 
 void ScalarCore::begin_access() {
   const Hart::Access& access = hart_->access();
+  if (access_handler_) {
+    access_handler_(access, hart_->pc());
+  }
   access_data_ = access.data;
   const StridedRange range = StridedRange::contiguous(access.address, access.size);
   const auto data = std::as_writable_bytes(std::span(&access_data_, 1)).first(access.size.count());

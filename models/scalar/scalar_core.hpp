@@ -30,6 +30,9 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   void load_firmware(std::shared_ptr<const Program> program);
   const Program* program() const { return program_.get(); }
 
+  /// The handler hears of each load and store outside the core's own memories, and of its pc.
+  void on_access(std::function<void(const Hart::Access&, Address)> handler) { access_handler_ = std::move(handler); }
+
   std::uint64_t instructions() const { return earlier_instructions_ + (hart_ ? hart_->instructions_retired() : 0); }
   std::optional<Diagnosis> unfinished() const override;
 
@@ -62,6 +65,7 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
 
   std::optional<MemoryPort::Ticket> access_;
   std::uint64_t access_data_ = 0;
+  std::function<void(const Hart::Access&, Address)> access_handler_;
   bool software_line_ = false;
   bool external_line_ = false;
   Probe& pc_probe_;

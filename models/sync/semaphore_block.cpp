@@ -17,7 +17,8 @@ SemaphoreBlock::SemaphoreBlock(const sc_core::sc_module_name& name, const Config
   require(config.count >= 1 && config.count <= hal::semaphores::kMost, this->name(), "count must be from 1 to 4096");
   values_.resize(config.count);
   bank_.constant(hal::semaphores::kCount, config.count);
-  bank_.computed(hal::semaphores::kValue, [this](std::size_t i) { return values_[i]; }, config.count);
+  bank_.computed(
+      hal::semaphores::kValue, [this](std::size_t i) { return read_value(static_cast<unsigned>(i)); }, config.count);
   bank_.action(hal::semaphores::kSignal, [this](std::uint64_t word, Cycles at) { post({word}, at); });
   bank_.stored(hal::semaphores::kWatch, {&watch_, 1}, [this](std::uint64_t word, Cycles) {
     if (in_reset_ || !exists({word})) {
@@ -41,6 +42,17 @@ std::vector<std::pair<State, Cycles>> SemaphoreBlock::cycles_before(Cycles end) 
   return {{State::kBusy, {}}, {State::kIdle, end}};
 }
 
+std::uint64_t SemaphoreBlock::read_value(unsigned semaphore) const {
+  const hal::SemaphoreCount watch{watch_};
+  const bool watching = watch.count() != 0 && watch.semaphore() == semaphore;
+  for (SemaphoreObserver* observer : observers_) {
+    if (!watching || !watched()) {
+      observer->on_register_wait(watching ? watch : hal::SemaphoreCount::of(semaphore, values_[semaphore]));
+    }
+  }
+  return values_[semaphore];
+}
+
 bool SemaphoreBlock::exists(hal::SemaphoreCount use) {
   if (use.semaphore() >= count()) {
     set_fault({fmt::format("a register write names semaphore {}, but there are {}", use.semaphore(), count())});
@@ -50,6 +62,9 @@ bool SemaphoreBlock::exists(hal::SemaphoreCount use) {
 
 void SemaphoreBlock::post(hal::SemaphoreCount amount, Cycles at) {
   if (!in_reset_ && exists(amount)) {
+    for (SemaphoreObserver* observer : observers_) {
+      observer->on_register_signal(amount);
+    }
     posted_.emplace(at, amount);
     deliver(clock().now());
   }

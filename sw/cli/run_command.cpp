@@ -65,6 +65,9 @@ class Run {
     }
     files_.prepare(job_);
     Simulation simulation(config_, job_, !options_.timing_only);
+    if (options_.race_check) {
+      simulation.detect_races();
+    }
     start_trace(simulation);
     upload(simulation.host());
     const Simulation::Outcome outcome = simulation.run(options_.max_cycles, [&] { show_progress(simulation); });

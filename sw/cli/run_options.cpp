@@ -27,6 +27,8 @@ std::vector<Flag> run_flags() {
       {"expect", "NAME=FILE.npy", "compare a buffer with a file", true},
       {"tolerance", "X", "for --expect, as a share of the largest expected magnitude"},
       {"timing-only", "", "the same cycles, with no values"},
+      {"race-check", "", "look for races in a timing-only run too"},
+      {"no-race-check", "", "do not look for races"},
       {"max-cycles", "N", "stop a runaway program"},
       {"json", "FILE", "write the report; - sends it to stdout in place of the text"},
       {"vcd", "FILE", "write waveforms, and a GTKWave save file beside them"},
@@ -148,6 +150,9 @@ void refuse_contradictions(const CommandLine& line) {
       throw InputError(fmt::format("--{} does nothing without --{}", flag, needed));
     }
   }
+  if (line.has("race-check") && line.has("no-race-check")) {
+    throw InputError("--race-check and --no-race-check contradict each other; drop one");
+  }
   if (line.value("vcd") == "-") {
     throw InputError("--vcd needs a file's name; only --json can go to stdout");
   }
@@ -176,6 +181,7 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   options.seed = parsed(line, "seed", parse_count).value_or(0);
   options.check = line.has("check");
   options.timing_only = line.has("timing-only");
+  options.race_check = line.has("race-check") || !(options.timing_only || line.has("no-race-check"));
   options.max_cycles = Cycles{parsed(line, "max-cycles", parse_count).value_or(Cycles::max().count())};
   if (options.max_cycles == Cycles{}) {
     throw InputError("--max-cycles is 0; it must be at least 1");

@@ -28,6 +28,7 @@ struct RunOptions {
   std::uint64_t seed = 0;
   bool check = false;
   bool timing_only = false;
+  bool race_check = false;
   Cycles max_cycles = Cycles::max();
 
   std::optional<std::string> json;

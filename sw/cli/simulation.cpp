@@ -22,12 +22,21 @@ Simulation::Simulation(const PlatformConfig& config, const Job& job, bool values
     platform_->load_firmware(firmware_);
   }
   for (Unit* unit : units_) {
-    unit->on_fault([this, unit] {
-      fault_ = fault_.value_or(Outcome{now(), {worded(*unit, *unit->fault())}});
-      platform_->clock().halt();
-    });
+    unit->on_fault([this, unit] { stop({worded(*unit, *unit->fault())}); });
   }
   sc_core::sc_start(sc_core::SC_ZERO_TIME);
+}
+
+void Simulation::stop(std::vector<std::string> failures) {
+  fault_ = fault_.value_or(Outcome{now(), std::move(failures)});
+  platform_->clock().halt();
+}
+
+void Simulation::detect_races() {
+  races_.emplace(units_, [this](const Race& race) {
+    stop({fmt::format("race at {:#x}: no semaphore orders these two", race.address), worded(race.earlier),
+          worded(race.later)});
+  });
 }
 
 std::vector<ProbeSet*> Simulation::probes() const {
@@ -82,13 +91,25 @@ Simulation::Outcome Simulation::run(Cycles limit, const std::function<void()>& t
   return outcome;
 }
 
-std::string Simulation::worded(const Unit& unit, const Diagnosis& diagnosis) const {
-  std::string text = fmt::format("{}: {}", unit.name(), diagnosis.text);
-  if (firmware_ && diagnosis.site.line != 0) {
-    text +=
-        fmt::format(" (issued at {}:{})", firmware_->string_at(diagnosis.site.file).value_or("?"), diagnosis.site.line);
+std::string Simulation::place_of(hal::Site site) const {
+  if (!firmware_ || site.line == 0) {
+    return "";
   }
-  return text;
+  return fmt::format(" (issued at {}:{})", firmware_->string_at(site.file).value_or("?"), site.line);
+}
+
+std::string Simulation::worded(const Unit& unit, const Diagnosis& diagnosis) const {
+  return fmt::format("{}: {}{}", unit.name(), diagnosis.text, place_of(diagnosis.site));
+}
+
+std::string Simulation::worded(const Race::Side& side) const {
+  const MemoryAccess& access = side.access;
+  const std::string act =
+      fmt::format("{} {}", access.direction == Direction::kRead ? "reads" : "writes", to_string(access.range));
+  if (access.pc != 0) {
+    return fmt::format("{}: {} at {} (pc {:#x})", side.unit, act, firmware_->source_line(access.pc), access.pc);
+  }
+  return fmt::format("{}: command {} {}{}", side.unit, access.step, act, place_of(access.site));
 }
 
 std::vector<std::string> Simulation::unfinished() const {

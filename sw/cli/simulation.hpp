@@ -7,6 +7,7 @@
 #include <systole/catalog/platform_config.hpp>
 #include <systole/host/host_port.hpp>
 #include <systole/host/job.hpp>
+#include <systole/tpu/race_detector.hpp>
 #include <vector>
 
 namespace systole::cli {
@@ -21,6 +22,9 @@ class Simulation {
 
   Simulation(const PlatformConfig& config, const Job& job, bool values);
 
+  /// Makes a race fail the run.
+  void detect_races();
+
   HostPort& host() { return host_; }
   Cycles now() const { return platform_->clock().now(); }
   std::vector<ProbeSet*> probes() const;
@@ -32,6 +36,9 @@ class Simulation {
  private:
   void advance(Cycles limit, const std::function<void()>& tick);
   std::string worded(const Unit& unit, const Diagnosis& diagnosis) const;
+  std::string worded(const Race::Side& side) const;
+  std::string place_of(hal::Site site) const;
+  void stop(std::vector<std::string> failures);
   std::vector<std::string> unfinished() const;
 
   const Job& job_;
@@ -40,6 +47,7 @@ class Simulation {
   std::vector<Unit*> units_;
   std::shared_ptr<const Program> firmware_;
   std::optional<Outcome> fault_;
+  std::optional<RaceDetector> races_;
 };
 
 }  // namespace systole::cli

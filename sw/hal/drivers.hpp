@@ -40,12 +40,18 @@ class QueueDriver {
     }
     write_used(queue::kWait, sync.wait);
     write_used(queue::kSignal, sync.signal);
-    sleep_until(unit::kRoom);
+    while (read(queue::kRoom) == 0) {
+      sleep_for(unit::kRoom);
+    }
     write(queue::kSubmit, 1);
   }
 
   /// Sleeps until every command submitted has finished, or the unit has stopped on a fault.
-  void drain() { sleep_until(unit::kIdle); }
+  void drain() {
+    while ((read(unit::kStatus) & (unit::kIdle | unit::kFault)) == 0) {
+      sleep_for(unit::kIdle);
+    }
+  }
 
  private:
   struct Words {
@@ -63,14 +69,11 @@ class QueueDriver {
     }
   }
 
-  void sleep_until(uint64_t status) {
-    status |= unit::kFault;
-    while ((read(unit::kStatus) & status) == 0) {
-      const uint64_t enabled = read(unit::kIrqEnable);
-      write(unit::kIrqEnable, status);
-      bus_.sleep(Interrupt::kUnits);
-      write(unit::kIrqEnable, enabled);
-    }
+  void sleep_for(uint64_t status) {
+    const uint64_t enabled = read(unit::kIrqEnable);
+    write(unit::kIrqEnable, status | unit::kFault);
+    bus_.sleep(Interrupt::kUnits);
+    write(unit::kIrqEnable, enabled);
   }
 
   B bus_;
@@ -90,12 +93,16 @@ class SemaphoreDriver {
 
   void signal(SemaphoreCount amount) { bus_.write(semaphores::kSignal.at(base_), amount.word); }
 
+  /// The goal is watched even if it has been reached, so that race detection knows how much the caller relies on.
   void wait(SemaphoreCount goal) {
-    while (bus_.read(semaphores::kValue.at(base_, goal.semaphore())) < goal.count()) {
-      bus_.write(semaphores::kWatch.at(base_), goal.word);
-      bus_.sleep(Interrupt::kSemaphores);
-      bus_.write(semaphores::kWatch.at(base_), 0);
+    if (goal.count() == 0) {
+      return;
     }
+    bus_.write(semaphores::kWatch.at(base_), goal.word);
+    while (bus_.read(semaphores::kValue.at(base_, goal.semaphore())) < goal.count()) {
+      bus_.sleep(Interrupt::kSemaphores);
+    }
+    bus_.write(semaphores::kWatch.at(base_), 0);
   }
 
  private:

@@ -35,6 +35,9 @@ inline constexpr Register kCompleted{"completed", 0x020, Access::kRead, "Command
 inline constexpr Register kSubmit{"submit", 0x028, Access::kWrite,
                                   "Queues the command, then clears `site`, `wait` and `signal`. A fault if the queue "
                                   "is full or the descriptor makes no sense."};
+inline constexpr Register kRoom{"room", 0x030, Access::kRead,
+                                "1 if the queue has room or the unit has a fault, else 0. Unlike `status`, it tells "
+                                "nothing of finished commands, so race detection draws no order from it."};
 inline constexpr Register kSite{"site", 0x100, Access::kReadWrite,
                                 "Source line [63:32], and the address of the file's name [31:0]."};
 inline constexpr Register kWait{"wait", 0x108, Access::kReadWrite,

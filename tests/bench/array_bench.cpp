@@ -88,7 +88,7 @@ void openblas_sgemm(benchmark::State& state) {
   report(state, "flop", 2.0 * m * side * side);
   state.SetLabel(openblas_get_corename());
 }
-BENCHMARK(openblas_sgemm)->Args({512, 128})->Args({2048, 2048});
+BENCHMARK(openblas_sgemm)->Args({512, 128})->Args({4096, 4096});
 
 void pe_array(benchmark::State& state, Dataflow dataflow) {
   const auto side = static_cast<unsigned>(state.range(0));

@@ -1,0 +1,127 @@
+"""Runs each benchmark beside its peer, and prints the ratios. Use `./build.sh bench`.
+
+Every time is the best of a few runs, since other work on the machine only ever adds to it.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BIN = Path(__file__).resolve().parents[2] / "build/bin"
+REPEATS = 3
+SCALESIM_SECONDS = 28.0  # 1024^3 on 128x128, SCALE-Sim v3, when no command for it is given.
+
+
+@dataclass
+class Run:
+    seconds: float
+    mebibytes: float
+    report: dict[str, Any]
+
+    @property
+    def flop_rate(self) -> float:
+        return float(self.report["flops"]) / self.seconds
+
+    @property
+    def slowdown(self) -> float:
+        return self.seconds / (float(self.report["time_us"]) * 1e-6)
+
+
+def once(options: str) -> Run:
+    start = time.perf_counter()
+    with subprocess.Popen([BIN / "systole", "run", *options.split(), "--json", "-"], stdout=subprocess.PIPE) as child:
+        assert child.stdout is not None
+        text = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit(f"systole run {options} failed")
+    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, json.loads(text))
+
+
+def systole(options: str) -> Run:
+    return min((once(options) for _ in range(REPEATS)), key=lambda run: run.seconds)
+
+
+def micro(name: str, counter: str, environment: dict[str, str] | None = None) -> tuple[float, str]:
+    """The best rate of one micro-benchmark, and its label. 0 if this CPU cannot run it."""
+    command = [BIN / "micro_benchmarks", f"--benchmark_filter=^{name}$", f"--benchmark_repetitions={REPEATS}"]
+    done = subprocess.run([*command, "--benchmark_format=json"], capture_output=True, text=True, env=environment)
+    if done.returncode != 0:
+        return 0, ""
+    runs = [run for run in json.loads(done.stdout)["benchmarks"] if run["run_type"] == "iteration"]
+    return max(run[counter] for run in runs), runs[0].get("label", "")
+
+
+def best_sgemm() -> tuple[float, str]:
+    """OpenBLAS may not know a new CPU, so each likely core type is tried."""
+    plain = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")}
+    choices = [{}, *({"OPENBLAS_CORETYPE": core} for core in ("Haswell", "SkylakeX", "Cooperlake"))]
+    return max(micro("openblas_sgemm/4096/4096", "flop", {**plain, **choice}) for choice in choices)
+
+
+def cube(side: int) -> str:
+    return f"matmul --m {side} --n {side} --k {side}"
+
+
+def row(work: str, ours: str, peer: str, ratio: str) -> None:
+    print(f"| {work} | {ours} | {peer} | {ratio} |", flush=True)
+
+
+def with_values(work: str, options: str, sgemm: tuple[float, str]) -> None:
+    run = systole(options)
+    row(f"{work}, with values", f"{run.seconds:.2f} s, {run.flop_rate / 1e9:.0f} GFLOP/s",
+        f"OpenBLAS sgemm, one thread, {sgemm[1]}: {sgemm[0] / 1e9:.0f} GFLOP/s", f"{run.flop_rate / sgemm[0]:.2f} of its rate")
+
+
+def timing_only(work: str, options: str) -> None:
+    run = systole(f"{options} --timing-only")
+    row(f"{work}, timing only", f"{run.seconds:.2f} s, {run.mebibytes:.0f} MiB",
+        f"the simulated chip: {run.report['time_us'] / 1e3:.1f} ms", f"{run.slowdown:.0f}× its time")
+
+
+def against_scalesim(command: str | None) -> None:
+    seconds, source = SCALESIM_SECONDS, "not run here"
+    if command:
+        start = time.perf_counter()
+        subprocess.run(command, shell=True, check=True, capture_output=True)
+        seconds, source = time.perf_counter() - start, "no values"
+    run = systole(cube(1024))
+    row("1024³ matmul, with values", f"{run.seconds * 1e3:.0f} ms", f"SCALE-Sim, {source}: {seconds:.1f} s",
+        f"{seconds / run.seconds:.0f}× faster")
+
+
+def pe_fidelity() -> None:
+    run = systole(f"{cube(1024)} -p array --set mxu.fidelity=pe")
+    rate = run.report["cycles"] * 128 * 128 / run.seconds
+    bare, _ = micro("bare_pe_loop/128", "pe_cycles")
+    row("`pe` fidelity, 128×128, whole command", f"{rate / 1e9:.1f} G PE-cycles/s", f"a bare loop: {bare / 1e9:.1f} G",
+        f"{rate / bare:.2f} of its rate")
+
+
+def scalar_core() -> None:
+    ours, native = (micro(f"scalar_loop_{name}", "instructions")[0] for name in ("hart", "native"))
+    row("scalar core, integer loop", f"{ours / 1e6:.0f} M instructions/s", f"the loop run natively: {native / 1e6:.0f} M",
+        f"{ours / native:.2f} of its rate")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scalesim", metavar="COMMAND", help="runs SCALE-Sim on a 1024^3 product on a 128x128 array")
+    arguments = parser.parse_args()
+    print("| Work | Systole | Peer | Ratio |\n|---|---|---|---|")
+    sgemm = best_sgemm()
+    with_values("4096³ matmul", cube(4096), sgemm)
+    against_scalesim(arguments.scalesim)
+    timing_only("16384³ matmul", cube(16384))
+    pe_fidelity()
+    scalar_core()
+
+
+if __name__ == "__main__":
+    main()

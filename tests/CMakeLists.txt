@@ -7,11 +7,11 @@ function(systole_test_binary name pattern)
   add_executable(${name} main.cpp ${sources})
   target_link_libraries(${name} PRIVATE GTest::gmock systole::host PkgConfig::SYSTOLE_HWY)
   target_include_directories(${name} PRIVATE .)
-  target_compile_definitions(${name} PRIVATE SYSTOLE_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
+  target_compile_definitions(${name} PRIVATE SYSTOLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                             SYSTOLE_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
   target_compile_options(${name} PRIVATE -O1)
   systole_compile_options(${name})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120
-                       ENVIRONMENT SC_COPYRIGHT_MESSAGE=DISABLE)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
 endfunction()
 
 systole_test_binary(plain_tests *_test.cpp)

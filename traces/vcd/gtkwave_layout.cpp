@@ -64,7 +64,7 @@ void write_gtkwave_layout(std::ostream& out, std::string_view vcd_name, const Vc
     const Probe::Declaration& declaration = traced.probe->declaration();
     const unsigned width = VcdWriter::width_of(declaration);
     const bool vector = width > 1 && declaration.kind != ProbeKind::kReal;
-    const std::string label = declaration.scope.empty() ? declaration.name : declaration.scope + "." + declaration.name;
+    const std::string label = declaration.scope.empty() ? declaration.name : declaration.scope + " " + declaration.name;
     if (declaration.scope.empty() || pe_signals++ < kMostPeSignals) {
       out << fmt::format("@{:x}\n+{{{}}} {}.{}{}\n", format_of(declaration) | kRightJustified, label, traced.scope,
                          declaration.name, vector ? fmt::format("[{}:0]", width - 1) : "");

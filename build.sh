@@ -16,7 +16,8 @@ TEXT
 }
 
 build_packages=(g++ cmake ninja-build pkg-config ccache clang-19 lld-19 libsystemc-dev libboost-dev
-  libboost-program-options-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev libelf-dev libdw-dev libhwy-dev)
+  libboost-filesystem-dev libboost-program-options-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
+  libelf-dev libdw-dev libhwy-dev)
 test_packages=(libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml)
 bench_packages=(libbenchmark-dev libopenblas-dev python3)
 lint_packages=(clang-format-19 clang-tidy-19)

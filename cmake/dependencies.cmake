@@ -1,5 +1,5 @@
 find_package(PkgConfig REQUIRED)
-find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
+find_package(Boost 1.74 REQUIRED COMPONENTS filesystem program_options)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(SYSTOLE_YAML REQUIRED IMPORTED_TARGET yaml-cpp)

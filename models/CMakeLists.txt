@@ -4,6 +4,6 @@ target_link_libraries(systole_common PUBLIC systole::hal systole::systemc fmt::f
 systole_layer(numerics numerics)
 target_link_libraries(systole_numerics PUBLIC systole::hal Boost::headers PRIVATE PkgConfig::SYSTOLE_HWY)
 
-systole_layer(models bus dma dram mxu scalar sram sync vpu)
+systole_layer(models bus dma dram link mxu scalar sram sync vpu)
 target_link_libraries(systole_models PUBLIC systole::common systole::numerics
                       PRIVATE PkgConfig::SYSTOLE_ELF PkgConfig::SYSTOLE_HWY)

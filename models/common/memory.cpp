@@ -36,9 +36,9 @@ void Memory::move_data(const tlm::tlm_generic_payload& payload, const StridedRan
   auto* data = reinterpret_cast<std::byte*>(payload.get_data_ptr());
   const auto move = [&](const StridedRange& part, std::byte* bytes) {
     if (payload.is_read()) {
-      storage_.gather(part, bytes);
+      storage_->gather(part, bytes);
     } else {
-      storage_.scatter(part, bytes);
+      storage_->scatter(part, bytes);
     }
   };
   if (payload.get_byte_enable_ptr() == nullptr && range.size().count() == payload.get_data_length()) {
@@ -89,9 +89,9 @@ unsigned Memory::debug(tlm::tlm_generic_payload& payload) {
   const std::span bytes(reinterpret_cast<std::byte*>(payload.get_data_ptr()),
                         std::min<std::uint64_t>(payload.get_data_length(), size_.count() - address));
   if (payload.is_read()) {
-    storage_.read(address, bytes);
+    storage_->read(address, bytes);
   } else {
-    storage_.write(address, bytes);
+    storage_->write(address, bytes);
   }
   return static_cast<unsigned>(bytes.size());
 }
@@ -106,7 +106,7 @@ bool Memory::direct_memory(tlm::tlm_generic_payload& payload, tlm::tlm_dmi& dmi)
     dmi.set_start_address(size_.count());
     return false;
   }
-  const std::span<std::byte> page = storage_.page(address);
+  const std::span<std::byte> page = storage_->page(address);
   const Address first = address / page.size() * page.size();
   const sc_core::sc_time latency = clock().duration(unloaded_latency());
   dmi.set_dmi_ptr(reinterpret_cast<unsigned char*>(page.data()));

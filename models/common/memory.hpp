@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <systole/common/sockets.hpp>
 #include <systole/common/sparse_storage.hpp>
 #include <systole/common/timeline.hpp>
@@ -17,6 +18,9 @@ class Memory : public Unit, private TargetHandler {
 
   /// DMI skips contention and the counters, so it is off until asked for. Turning it off takes back what was granted.
   void allow_dmi(bool allowed);
+
+  /// From now on it holds the same bytes as `other`, with its own timing and counters. Call it before any access.
+  void share_bytes_of(const Memory& other) { storage_ = other.storage_; }
 
   Cycles last_active() const override { return Cycles{busy_.end()}; }
 
@@ -43,7 +47,7 @@ class Memory : public Unit, private TargetHandler {
   void move_data(const tlm::tlm_generic_payload& payload, const StridedRange& range);
 
   Bytes size_;
-  SparseStorage storage_;
+  std::shared_ptr<SparseStorage> storage_ = std::make_shared<SparseStorage>();
   bool dmi_allowed_ = false;
   bool dmi_granted_ = false;
   Bytes read_;

@@ -21,9 +21,9 @@ Mxu::Mxu(const sc_core::sc_module_name& name, const Config& config, SharedClock 
       array_(make_array(config.array)),
       operand_pool_(config.values),
       strip_pool_(config.values) {
-  for (const unsigned rate : {config.bf16_rate, config.int8_rate}) {
-    require(rate >= 1 && rate <= kMaxFoldRate, this->name(), "bf16_rate and int8_rate must be from 1 to 64");
-  }
+  require(config.bf16_rate >= 1 && config.bf16_rate <= kMaxFoldRate, this->name(), "bf16_rate must be from 1 to 64");
+  require(std::max(config.int8_rate, config.fp8_rate) <= kMaxFoldRate, this->name(),
+          "int8_rate and fp8_rate must be at most 64");
   require(config.accumulator_rows >= 1, this->name(), "accumulator_rows must be at least 1");
   require(config.sustained >= 0.01 && config.sustained <= 1, this->name(), "sustained must be from 0.01 to 1");
   rest_scale_ = static_cast<std::uint64_t>(std::llround(kRestUnit / config.sustained));
@@ -43,6 +43,17 @@ ProbeSet& Mxu::probes() {
     pe_probes_.emplace(config_.array, *array_->pe_view(), CommandUnit::probes());
   }
   return CommandUnit::probes();
+}
+
+std::optional<std::string> Mxu::decode(Command& command) const {
+  if (auto problem = decode_product(command)) {
+    return problem;
+  }
+  const DataType type = command.as<hal::MxuCommand>().type;
+  if (hal::is_float(type) && !config_.floats) {
+    return "this MXU multiplies only i8, not " + std::string(name_of(type));
+  }
+  return std::nullopt;
 }
 
 bool Mxu::depends(const Command& next, const Command& running) const {

@@ -45,7 +45,7 @@ class Mxu : public CommandUnit {
     Strip* closes;  ///< The strip whose last fold this is, if any.
   };
 
-  std::optional<std::string> decode(Command& command) const override { return decode_product(command); }
+  std::optional<std::string> decode(Command& command) const override;
   bool depends(const Command& next, const Command& running) const override;
   State work(Cycles now) override;
   void drop_work() override;

@@ -10,7 +10,9 @@ struct MxuConfig {
   Frequency clock = 1_GHz;
   ArrayConfig array{};
   unsigned bf16_rate = 1;  ///< Steps streamed in a cycle, for bf16 and all that runs in bf16 passes.
-  unsigned int8_rate = 1;  ///< Likewise, for 8-bit operands.
+  unsigned int8_rate = 1;  ///< Likewise, for i8. With 0 it has no such mode, and i8 runs at the bf16 rate.
+  unsigned fp8_rate = 0;   ///< Likewise, for the 8-bit floats.
+  bool floats = true;      ///< Off: it multiplies only i8, and a product of floats is a fault.
 
   /// Sums that the accumulator holds under each column. A longer stream is cut into segments, each of which loads the
   /// held operand again. In `os` the sums stay in the PEs, and this does not matter.
@@ -21,7 +23,15 @@ struct MxuConfig {
   PortConfig port{};
   bool values = true;  ///< Off: the same cycles, with no data moved and no arithmetic.
 
-  unsigned rate(DataType type) const { return type == DataType::kI8 ? int8_rate : bf16_rate; }
+  /// 0 for a type that has no mode of its own.
+  unsigned own_rate(DataType type) const {
+    if (type == DataType::kI8) {
+      return int8_rate;
+    }
+    return hal::size_of(type) == 1 ? fp8_rate : 0;
+  }
+
+  unsigned rate(DataType type) const { return own_rate(type) != 0 ? own_rate(type) : bf16_rate; }
 };
 
 }  // namespace systole

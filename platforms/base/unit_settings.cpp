@@ -98,7 +98,11 @@ std::vector<Setting> mxu_settings() {
       Setting::choice("mxu.fidelity", {"tile", "pe"}, "Simulate a fold at a time, or every PE on every clock")
           .or_default("tile"),
       Setting::count("mxu.bf16_rate", 1, kMaxFoldRate, "Steps streamed in a cycle, for floats").or_default("1"),
-      Setting::count("mxu.int8_rate", 1, kMaxFoldRate, "Steps streamed in a cycle, for i8").or_default("1"),
+      Setting::count("mxu.int8_rate", 0, kMaxFoldRate, "Likewise for i8; with 0 it runs at the bf16 rate")
+          .or_default("1"),
+      Setting::count("mxu.fp8_rate", 0, kMaxFoldRate, "Likewise for fp8; with 0 it runs at the bf16 rate")
+          .or_default("0"),
+      Setting::boolean("mxu.floats", "Whether it multiplies floats, or only i8").or_default("true"),
       Setting::count("mxu.load_rate", 1, kMaxFoldRate, "Rows loaded, or drained, in a cycle").or_default("1"),
       Setting::count("mxu.accumulator_rows", 1, 1ULL << 32U, "Sums that the accumulator holds under each column")
           .or_default("1024"),
@@ -123,6 +127,8 @@ MxuConfig mxu_config(const Description& description) {
           },
       .bf16_rate = small_count(description, "mxu.bf16_rate"),
       .int8_rate = small_count(description, "mxu.int8_rate"),
+      .fp8_rate = small_count(description, "mxu.fp8_rate"),
+      .floats = description.boolean("mxu.floats"),
       .accumulator_rows = description.count("mxu.accumulator_rows"),
       .sustained = description.ratio("mxu.sustained"),
   };
@@ -137,7 +143,7 @@ std::vector<Setting> vpu_settings() {
       count("vpu.count", 0, 1, "VPUs in a core", 1),
       count("vpu.sublanes", 1, 64, "Rows of a vector register", usual.sublanes),
       count("vpu.lanes", 1, 4096, "Columns of a vector register", usual.lanes),
-      count("vpu.registers", 8, 1024, "Vector registers", usual.registers),
+      count("vpu.registers", 4, 1024, "Vector registers", usual.registers),
   };
   for (const auto& row : kVpuSlots) {
     const VpuSlots& slots = usual.*row.member;

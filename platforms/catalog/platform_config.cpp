@@ -18,9 +18,7 @@ PlatformConfig platform_config(const Description& description, std::optional<std
     throw InputError(fmt::format("--cores is {}, but {} has {}", *cores, description.name, most));
   }
   if (description.kind == "tpu") {
-    TpuConfig tpu = tpu_config(description);
-    tpu.cores = static_cast<unsigned>(cores.value_or(most));
-    return tpu;
+    return with_cores(tpu_config(description), static_cast<unsigned>(cores.value_or(most)));
   }
   return bare_array_config(description);
 }

@@ -27,7 +27,10 @@ scalar:
   data_memory: 1MiB  # published: JAX's tpu_info.py
 cmem:
   size: 128MiB  # published: Jouppi et al., ISCA 2023
+pcie:
+  bandwidth: 16GB/s  # published: jax-ml/scaling-book
 hbm:
+  shared: true  # published: Jouppi et al., ISCA 2023
   size: 32GiB  # published: Jouppi et al., ISCA 2023
   bandwidth: 1200GB/s  # published: Jouppi et al., ISCA 2023
   channels: 32  # assumed: four stacks of HBM2

@@ -24,6 +24,8 @@ dma:
   startup: 500ns  # assumed: as on v4
 scalar:
   data_memory: 1MiB  # published: JAX's tpu_info.py
+pcie:
+  bandwidth: 16GB/s  # published: jax-ml/scaling-book
 hbm:
   size: 16GiB  # published: Google Cloud's TPU pages
   bandwidth: 819GB/s  # published: Google Cloud's TPU pages

@@ -1,42 +1,108 @@
 #include <fmt/core.h>
 
 #include <systole/common/errors.hpp>
+#include <systole/dma/dma_engine.hpp>
+#include <systole/dram/dram.hpp>
+#include <systole/link/link.hpp>
 #include <systole/tpu/tpu_chip.hpp>
 
 namespace systole {
 
+template <class Module>
+Module& TpuChip::add(const std::string& name, const typename Module::Config& config) {
+  auto module = std::make_unique<Module>(name.c_str(), config, shared_clock());
+  Module& added = *module;
+  modules_.push_back(std::move(module));
+  return added;
+}
+
 TpuChip::TpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
     : Platform(name, config.core.clock, std::move(clock)) {
   require(config.cores >= 1 && config.cores <= kMostCores, this->name(), "cores must be from 1 to 16");
-  // The host and the HBM come first; then the cores, on both sides.
-  Router::Config routes{.clock = config.core.clock, .inputs = {0}, .outputs = {{hal::map::kHbm, config.hbm.size}}};
+  require(config.hbm_shared || config.hbm.channels % config.cores == 0, this->name(),
+          "cores that do not share the HBM must each have the same number of its channels");
+  Wiring wiring;
+  std::vector<TensorCore*> cores;
   for (unsigned i = 0; i < config.cores; ++i) {
     TensorCoreConfig core = config.core;
     core.direct_memory = true;
     core.scalar.surroundings.core_index = i;
     core.scalar.surroundings.core_count = config.cores;
-    cores_.push_back(std::make_unique<TensorCore>(fmt::format("core{}", i).c_str(), core, shared_clock()));
-    routes.inputs.push_back(hal::map::kHbm);
-    routes.outputs.push_back(
-        {core_address(i, hal::map::kRegisters), Bytes{hal::map::kVmem - hal::map::kRegisters} + core.vmem.size});
+    cores.push_back(&add<TensorCore>(fmt::format("core{}", i), core));
+    wiring.targets.push_back(
+        {&cores.back()->registers,
+         {core_address(i, hal::map::kRegisters), Bytes{hal::map::kVmem - hal::map::kRegisters} + core.vmem.size}});
   }
-  hbm_ = std::make_unique<Dram>("hbm", Dram::Config{config.core.clock, config.hbm}, shared_clock());
+  add_hbm(config, cores, wiring);
   if (config.cmem) {
     SramConfig cmem = *config.cmem;
     cmem.clock = config.core.clock;
-    cmem_ = std::make_unique<Sram>("cmem", cmem, shared_clock());
-    routes.outputs.push_back({hal::map::kCmem, cmem.size});
+    wiring.targets.push_back({&add<Sram>("cmem", cmem).socket, {hal::map::kCmem, cmem.size}});
   }
-  router_ = std::make_unique<Router>("router", routes, shared_clock());
-  registers.bind(router_->input(0));
-  router_->output(0).bind(hbm_->socket);
+  if (config.with_host) {
+    add_host(config, wiring);
+  }
+  registers.bind(add_router("router", wiring).input(0));
+}
+
+Router& TpuChip::add_router(const std::string& name, const Wiring& wiring) {
+  Router::Config routes{.clock = clock().frequency(), .inputs = {0}, .outputs = {}};
+  for (const auto& [socket, offset] : wiring.initiators) {
+    routes.inputs.push_back(offset);
+  }
+  for (const auto& [socket, window] : wiring.targets) {
+    routes.outputs.push_back(window);
+  }
+  auto& router = add<Router>(name, routes);
+  for (std::size_t i = 0; i < wiring.initiators.size(); ++i) {
+    wiring.initiators[i].first->bind(router.input(i + 1));
+  }
+  for (std::size_t i = 0; i < wiring.targets.size(); ++i) {
+    router.output(i).bind(*wiring.targets[i].first);
+  }
+  return router;
+}
+
+void TpuChip::add_hbm(const Config& config, const std::vector<TensorCore*>& cores, Wiring& wiring) {
+  const unsigned shares = config.hbm_shared ? 1 : config.cores;
+  Dram::Config share{config.core.clock, config.hbm};
+  share.device.channels /= shares;
+  share.device.bandwidth = config.hbm.bandwidth / shares;
+  auto& first = add<Dram>(shares == 1 ? "hbm" : "hbm0", share);
+  wiring.targets.push_back({&first.socket, {hal::map::kHbm, config.hbm.size}});
   for (unsigned i = 0; i < config.cores; ++i) {
-    cores_[i]->memory.bind(router_->input(i + 1));
-    router_->output(i + 1).bind(cores_[i]->registers);
+    if (i == 0 || config.hbm_shared) {
+      wiring.initiators.emplace_back(&cores[i]->memory, hal::map::kHbm);
+      continue;
+    }
+    // This core's own router turns its HBM traffic aside, to its own channels, and passes on the rest.
+    auto& own = add<Dram>(fmt::format("hbm{}", i), share);
+    own.share_bytes_of(first);
+    constexpr Address kBeyond = hal::map::kCmem - hal::map::kHbm;
+    auto& router = add<Router>(fmt::format("router{}", i),
+                               {.clock = config.core.clock,
+                                .inputs = {0},
+                                .outputs = {{0, config.hbm.size}, {kBeyond, Bytes{hal::map::kOutsideSpan - kBeyond}}}});
+    cores[i]->memory.bind(router.input(0));
+    router.output(0).bind(own.socket);
+    wiring.initiators.emplace_back(&router.output(1), hal::map::kCmem);
   }
-  if (cmem_) {
-    router_->output(config.cores + 1).bind(cmem_->socket);
-  }
+}
+
+void TpuChip::add_host(const Config& config, Wiring& wiring) {
+  constexpr Bytes kMemory{hal::map::kHostMemorySpan};
+  DmaConfig dma = config.core.dma;
+  dma.clock = config.core.clock;
+  dma.queue_depth = kMostHostTransfers;
+  dma.port.direct = {{0, Bytes::max()}};
+  LinkConfig pcie = config.pcie;
+  pcie.clock = config.core.clock;
+  auto& engine = add<DmaEngine>("host_dma", dma);
+  auto& link = add<Link>("pcie", pcie);
+  link.far.bind(add<Sram>("host", {config.core.clock, kMemory}).socket);
+  wiring.initiators.emplace_back(&engine.memory, 0);
+  wiring.targets.push_back({&engine.registers, {hal::map::kHostDma, Bytes{hal::map::kUnitSpan}}});
+  wiring.targets.push_back({&link.near, {hal::map::kHostMemory, kMemory}});
 }
 
 }  // namespace systole

@@ -3,14 +3,14 @@
 #include <memory>
 #include <systole/base/platform.hpp>
 #include <systole/bus/router.hpp>
-#include <systole/dram/dram.hpp>
 #include <systole/tpu/tensor_core.hpp>
 #include <systole/tpu/tpu_config.hpp>
 #include <vector>
 
 namespace systole {
 
-/// TensorCores and the HBM that they share. Its register socket shows each core at core_address().
+/// TensorCores with their HBM, and any CMEM and host. Its register socket shows each core at core_address(), and the
+/// rest at the addresses of hal/memory_map.hpp.
 class TpuChip : public Platform {
  public:
   using Config = TpuConfig;
@@ -18,10 +18,22 @@ class TpuChip : public Platform {
   TpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});
 
  private:
-  std::vector<std::unique_ptr<TensorCore>> cores_;
-  std::unique_ptr<Dram> hbm_;
-  std::unique_ptr<Sram> cmem_;
-  std::unique_ptr<Router> router_;
+  /// What a router is to join.
+  struct Wiring {
+    std::vector<std::pair<tlm::tlm_initiator_socket<>*, Address>> initiators;
+    std::vector<std::pair<tlm::tlm_target_socket<>*, AddressRange>> targets;
+  };
+
+  template <class Module>
+  Module& add(const std::string& name, const typename Module::Config& config);
+
+  /// Input 0 is left for the caller to bind.
+  Router& add_router(const std::string& name, const Wiring& wiring);
+
+  void add_hbm(const Config& config, const std::vector<TensorCore*>& cores, Wiring& wiring);
+  void add_host(const Config& config, Wiring& wiring);
+
+  std::vector<std::unique_ptr<sc_core::sc_module>> modules_;
 };
 
 }  // namespace systole

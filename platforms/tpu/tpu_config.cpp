@@ -1,5 +1,8 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <systole/base/unit_settings.hpp>
+#include <systole/common/errors.hpp>
 #include <systole/hal/semaphore_registers.hpp>
 #include <systole/tpu/tpu_config.hpp>
 
@@ -44,6 +47,24 @@ std::optional<SramConfig> cmem_config(const Description& description) {
       .size = size, .read_width = width, .write_width = width, .latency = description.get<Cycles>("cmem.latency")};
 }
 
+void refuse_contradictions(const Description& description, const TpuConfig& tpu) {
+  if (!tpu.hbm_shared && tpu.hbm.channels % tpu.cores != 0) {
+    throw InputError(
+        fmt::format("{}: hbm.shared is false, but {} cores cannot have equal parts of {} channels; make hbm.channels a "
+                    "multiple of cores",
+                    description.name, tpu.cores, tpu.hbm.channels));
+  }
+  if (!tpu.hbm_shared && tpu.hbm.bandwidth < Bandwidth{1'000'000} * tpu.cores) {
+    throw InputError(
+        fmt::format("{}: hbm.shared is false, so hbm.bandwidth must be at least 1MB/s for each of the {} cores",
+                    description.name, tpu.cores));
+  }
+  if (tpu.resident_activations && tpu.cores > 1) {
+    throw InputError(fmt::format("{}: vmem.activations needs a chip of one core, not {}; set it to false",
+                                 description.name, tpu.cores));
+  }
+}
+
 }  // namespace
 
 Schema tpu_schema() {
@@ -67,6 +88,8 @@ Schema tpu_schema() {
           Setting::count("vmem.read_ports", 1, 16, "Read ports, shared by all units").or_default("3"),
           Setting::count("vmem.write_ports", 1, 16, "Write ports, likewise").or_default("1"),
           Setting::quantity("vmem.latency", 0_cycles, 100'000_cycles, "Added to each access").or_default("8 cycles"),
+          Setting::boolean("vmem.activations", "Whether a product's a and c start and end in VMEM, where they fit")
+              .or_default("false"),
           Setting::count("dma.count", 1, hal::map::kMostDmaEngines, "DMA engines in a core").or_default("3"),
           Setting::quantity("dma.startup", 0_us, 1000_us, "From taking a descriptor to its first request")
               .or_default("500ns"),
@@ -84,6 +107,11 @@ Schema tpu_schema() {
           Setting::quantity("cmem.port_width", 1_B, 1_MiB, "What it reads in a cycle, and what it writes")
               .or_default("2KiB"),
           Setting::quantity("cmem.latency", 0_cycles, 100'000_cycles, "Added to each access").or_default("50 cycles"),
+          Setting::quantity("pcie.bandwidth", Bandwidth{1'000'000}, 100'000_GBps, "To and from the host, each way")
+              .or_default("16GB/s"),
+          Setting::quantity("pcie.latency", 0_us, 1000_us, "Across the link, one way").or_default("500ns"),
+          Setting::boolean("hbm.shared", "Whether the cores share the HBM, or each has its part of the channels")
+              .or_default("true"),
       });
   append(settings, hbm_settings());
   return {"tpu", settings};
@@ -108,7 +136,27 @@ TpuConfig tpu_config(const Description& description) {
   if (core.vpu) {
     core.vpu->port.chunk = core.mxu.port.chunk;
   }
-  return {small_count(description, "cores"), core, hbm_config(description), cmem_config(description)};
+  const TpuConfig tpu{
+      .cores = small_count(description, "cores"),
+      .core = core,
+      .hbm = hbm_config(description),
+      .cmem = cmem_config(description),
+      .hbm_shared = description.boolean("hbm.shared"),
+      .resident_activations = description.boolean("vmem.activations"),
+      .pcie = {core.clock, description.get<Bandwidth>("pcie.bandwidth"), cycles_of(description, "pcie.latency")},
+  };
+  refuse_contradictions(description, tpu);
+  return tpu;
+}
+
+TpuConfig with_cores(TpuConfig tpu, unsigned cores) {
+  if (!tpu.hbm_shared && cores < tpu.cores) {
+    tpu.hbm.size = tpu.hbm.size / tpu.cores * cores;
+    tpu.hbm.bandwidth = tpu.hbm.bandwidth / tpu.cores * cores;
+    tpu.hbm.channels = tpu.hbm.channels / tpu.cores * cores;
+  }
+  tpu.cores = cores;
+  return tpu;
 }
 
 }  // namespace systole

@@ -5,6 +5,7 @@
 #include <systole/dma/dma_config.hpp>
 #include <systole/dram/dram_config.hpp>
 #include <systole/hal/memory_map.hpp>
+#include <systole/link/link_config.hpp>
 #include <systole/mxu/mxu_config.hpp>
 #include <systole/scalar/scalar_config.hpp>
 #include <systole/sram/sram_config.hpp>
@@ -34,6 +35,17 @@ struct TpuConfig {
   TensorCoreConfig core{};
   DramConfig hbm{};
   std::optional<SramConfig> cmem{};
+
+  /// Off: each core has an equal share of the HBM's channels and bandwidth to itself. All still see the same bytes, as
+  /// if each core's operands had been placed in its share.
+  bool hbm_shared = true;
+
+  /// For planners: activations stay in VMEM where they fit, and device memory is for weights.
+  bool resident_activations = false;
+
+  /// Whether to build the host's memory, the link to it, and a DMA engine for the host to drive.
+  bool with_host = false;
+  LinkConfig pcie{};
 };
 
 /// Where a chip's register socket shows what one of its cores knows as `address`, be it a register or VMEM.
@@ -43,9 +55,15 @@ constexpr Address core_address(unsigned core, Address address) {
 }
 
 inline constexpr unsigned kMostCores = 16;
+inline constexpr unsigned kMostHostTransfers = 4096;
 inline constexpr Bytes kLargestVmem = 32_GiB;
 
 Schema tpu_schema();
+
+/// Throws InputError, naming the place, if the settings contradict one another.
 TpuConfig tpu_config(const Description& description);
+
+/// The chip with only its first `cores` cores, and only the HBM that they reach.
+TpuConfig with_cores(TpuConfig tpu, unsigned cores);
 
 }  // namespace systole

@@ -13,5 +13,6 @@ using Arguments = std::span<const std::string>;
 ExitStatus run_command(Arguments arguments);
 ExitStatus show_command(Arguments arguments);
 ExitStatus platforms_command(Arguments arguments);
+ExitStatus validate_command(Arguments arguments);
 
 }  // namespace systole::cli

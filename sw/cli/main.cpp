@@ -29,6 +29,7 @@ constexpr std::array kCommands{
     Command{"platforms", "", "list the presets", platforms_command},
     Command{"show", "PLATFORM [--set KEY=VALUE]...", "print a platform's settings, as YAML that -p accepts",
             show_command},
+    Command{"validate", "TABLE.csv... [options]", "compare modelled times with measured ones", validate_command},
 };
 
 std::string usage() {

@@ -7,6 +7,7 @@
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/host/comparison.hpp>
+#include <systole/host/host_staging.hpp>
 #include <systole/numerics/passes.hpp>
 #include <systole/report/json_report.hpp>
 #include <systole/report/text_report.hpp>
@@ -38,7 +39,7 @@ void require_host_memory(const Job& job, bool check) {
   double largest = 0;
   for (const Buffer& buffer : job.buffers) {
     const double reference = buffer.size().real() + 8 * static_cast<double>(element_count(buffer.shape));
-    needed += buffer.size().real() + (check ? reference : 0);
+    needed += buffer.size().real() * (buffer.host_address ? 2 : 1) + (check ? reference : 0);
     largest = std::max(largest, buffer.size().real());
   }
   if (needed + largest > host_memory()) {
@@ -60,6 +61,9 @@ class Run {
         job_(options_.workload->plan(options_.request, config_)) {}
 
   ExitStatus execute() {
+    if (options_.from_host) {
+      stage_on_host(job_, config_);
+    }
     if (!options_.timing_only) {
       require_host_memory(job_, options_.check);
     }
@@ -193,7 +197,7 @@ class Run {
     record.units = std::move(units);
     record.failures = outcome.failures;
     if (outcome.failures.empty()) {
-      record.steps.push_back({job_.name, outcome.cycles, job_.flops});
+      record.steps = outcome.steps;
     }
     return record;
   }

@@ -19,6 +19,7 @@ std::vector<Flag> run_flags() {
       {"platform", "NAME|FILE", "a preset (default tpu-v5e) or a YAML description", false, 'p'},
       {"set", "KEY=VALUE", "override one setting, like mxu.rows=64 or clock=1GHz", true},
       {"cores", "N", "use only N TensorCores of each chip"},
+      {"from-host", "", "inputs start in the host's memory and outputs end there, across PCIe"},
       {"kernel", "NAME", "which of the workload's kernels; the default is the fastest"},
       {"in", "NAME=FILE.npy", "fill a buffer; other inputs are random", true},
       {"out", "NAME=FILE.npy", "save a buffer", true},
@@ -179,6 +180,7 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   options.expected = files_of(line, "expect");
   options.tolerance = parsed(line, "tolerance", parse_ratio);
   options.seed = parsed(line, "seed", parse_count).value_or(0);
+  options.from_host = line.has("from-host");
   options.check = line.has("check");
   options.timing_only = line.has("timing-only");
   options.race_check = line.has("race-check") || !(options.timing_only || line.has("no-race-check"));

@@ -26,6 +26,7 @@ struct RunOptions {
   Files expected;
   std::optional<double> tolerance;
   std::uint64_t seed = 0;
+  bool from_host = false;
   bool check = false;
   bool timing_only = false;
   bool race_check = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <systole/host/host_staging.hpp>
 
 #include "installation.hpp"
 
@@ -57,10 +58,13 @@ void Simulation::advance(Cycles limit, const std::function<void()>& tick) {
   // Each slice ends just before a cycle starts. Their length follows the host's speed, and changes no result.
   const sc_core::sc_time tick_before = sc_core::sc_get_time_resolution();
   Cycles slice{64};
-  for (Cycles reached; reached <= limit && sc_core::sc_pending_activity();) {
+  for (Cycles reached = now(); reached <= limit && sc_core::sc_pending_activity();) {
     reached = std::min(reached + slice, limit + 1_cycles);
     const auto start = Clock::now();
-    sc_core::sc_start(clock.until(reached) - tick_before, sc_core::SC_RUN_TO_TIME);
+    const sc_core::sc_time span = clock.until(reached) - tick_before;
+    // Time must not run on past the last event, where the next step begins. SystemC warns of a slice that stands still.
+    const bool eventful = sc_core::sc_time_to_pending_activity() < span;
+    sc_core::sc_start(span, eventful ? sc_core::SC_EXIT_ON_STARVATION : sc_core::SC_RUN_TO_TIME);
     const bool quick = Clock::now() - start < std::chrono::milliseconds(100);
     slice = quick ? slice * 2 : slice / 2 + 1_cycles;
     tick();
@@ -68,8 +72,32 @@ void Simulation::advance(Cycles limit, const std::function<void()>& tick) {
 }
 
 Simulation::Outcome Simulation::run(Cycles limit, const std::function<void()>& tick) {
+  Outcome outcome;
+  std::vector<RunRecord::Step> steps;
+  const auto step = [&](void (HostPort::*begin)(const Job&), const std::string& name, std::uint64_t flops) {
+    const Cycles start = outcome.cycles;
+    if (outcome.failures.empty()) {
+      if (start > now()) {
+        sc_core::sc_start(platform_->clock().until(start));  // Posted writes outlast the last event.
+      }
+      (host_.*begin)(job_);
+      outcome = run_step(limit, tick);
+      steps.push_back({name, outcome.cycles - start, flops});
+    }
+  };
+  if (staged_on_host(job_)) {
+    step(&HostPort::send, "host-to-device", 0);
+  }
+  step(&HostPort::launch, job_.name, job_.flops);
+  if (staged_on_host(job_)) {
+    step(&HostPort::fetch, "device-to-host", 0);
+  }
+  outcome.steps = std::move(steps);
+  return outcome;
+}
+
+Simulation::Outcome Simulation::run_step(Cycles limit, const std::function<void()>& tick) {
   const Cycles longest = std::min(kLongestRun, platform_->clock().horizon());
-  host_.launch(job_);
   advance(std::min(limit, longest), tick);
   if (fault_) {
     return *fault_;

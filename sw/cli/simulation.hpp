@@ -7,6 +7,7 @@
 #include <systole/catalog/platform_config.hpp>
 #include <systole/host/host_port.hpp>
 #include <systole/host/job.hpp>
+#include <systole/report/run_record.hpp>
 #include <systole/tpu/race_detector.hpp>
 #include <vector>
 
@@ -18,6 +19,7 @@ class Simulation {
   struct Outcome {
     Cycles cycles;
     std::vector<std::string> failures;  ///< Empty if the program ran to its end.
+    std::vector<RunRecord::Step> steps{};
   };
 
   Simulation(const PlatformConfig& config, const Job& job, bool values);
@@ -34,6 +36,8 @@ class Simulation {
   Outcome run(Cycles limit, const std::function<void()>& tick);
 
  private:
+  /// Runs until every unit has finished what it was given.
+  Outcome run_step(Cycles limit, const std::function<void()>& tick);
   void advance(Cycles limit, const std::function<void()>& tick);
   std::string worded(const Unit& unit, const Diagnosis& diagnosis) const;
   std::string worded(const Race::Side& side) const;

@@ -17,6 +17,11 @@ struct HostBus {
   static void sleep(hal::Interrupt /*interrupt*/) { throw std::logic_error("the host cannot wait for a unit"); }
 };
 
+/// Where the chip's own bus shows a buffer.
+Address on_chip(const Buffer& buffer) {
+  return buffer.place == Buffer::Place::kVmem ? core_address(0, buffer.address) : buffer.address;
+}
+
 }  // namespace
 
 HostPort::HostPort(const sc_core::sc_module_name& name, Platform& platform) : sc_module(name), socket_("socket") {
@@ -25,13 +30,38 @@ HostPort::HostPort(const sc_core::sc_module_name& name, Platform& platform) : sc
 
 void HostPort::upload(const Buffer& buffer, const Tensor& tensor) {
   // A write only reads its payload's data.
-  copy(Direction::kWrite, buffer.address, {const_cast<std::byte*>(tensor.bytes.data()), tensor.bytes.size()});
+  const std::span bytes(const_cast<std::byte*>(tensor.bytes.data()), tensor.bytes.size());
+  copy(Direction::kWrite, buffer.host_address.value_or(on_chip(buffer)), bytes);
+  if (buffer.host_address && buffer.role == Buffer::Role::kControl) {
+    copy(Direction::kWrite, on_chip(buffer), bytes);  // In a timing-only run the DMA carries no bytes.
+  }
 }
 
 Tensor HostPort::download(const Buffer& buffer) {
   Tensor tensor = Tensor::zeros(buffer.type, buffer.shape);
-  copy(Direction::kRead, buffer.address, tensor.bytes);
+  const bool fetched = buffer.host_address && buffer.role == Buffer::Role::kOutput;
+  copy(Direction::kRead, fetched ? *buffer.host_address : on_chip(buffer), tensor.bytes);
   return tensor;
+}
+
+void HostPort::send(const Job& job) {
+  for (const Buffer& buffer : job.buffers) {
+    if (buffer.host_address && (buffer.role != Buffer::Role::kOutput || buffer.contents)) {
+      queue_copy(*buffer.host_address, on_chip(buffer), buffer.size());
+    }
+  }
+}
+
+void HostPort::fetch(const Job& job) {
+  for (const Buffer& buffer : job.buffers) {
+    if (buffer.host_address && buffer.role == Buffer::Role::kOutput) {
+      queue_copy(on_chip(buffer), *buffer.host_address, buffer.size());
+    }
+  }
+}
+
+void HostPort::queue_copy(Address from, Address to, Bytes size) {
+  hal::DmaDriver<HostBus>({this}, hal::map::kHostDma).submit({from, to, size.count()}, {}, {});
 }
 
 void HostPort::launch(const Job& job) {

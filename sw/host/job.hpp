@@ -20,7 +20,11 @@ struct Buffer {
     kControl,  ///< Integers that steer the kernel, such as a page table. They stay real in a timing-only run.
   };
 
-  enum class Place : std::uint8_t { kHbm, kCmem };
+  enum class Place : std::uint8_t {
+    kHbm,
+    kCmem,
+    kVmem,  ///< The first core's. The planner gives the address, and keeps the kernel out of it.
+  };
 
   std::string name;
   DataType type;
@@ -29,6 +33,7 @@ struct Buffer {
   Address address = 0;
   std::optional<Tensor> contents{};  ///< If the planner has settled them, whatever the role.
   Place place = Place::kHbm;
+  std::optional<Address> host_address{};  ///< If it starts or ends in the host's memory.
 
   Bytes size() const { return dense_size(type, shape); }
 };

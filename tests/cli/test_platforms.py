@@ -103,6 +103,7 @@ CONDITIONAL = {
 ELSEWHERE = {
     "mxu.fidelity", "mxu.int8_rate", "scalar.data_memory", "scalar.instruction_memory", "semaphores", "hbm.size",
     "hbm.hashing", "hbm.queue_depth", "hbm.write_batch", "cmem.size", "cmem.port_width", "cmem.latency",
+    "pcie.bandwidth", "pcie.latency", "hbm.shared", "vmem.activations", "mxu.fp8_rate", "mxu.floats",
     "vpu.count", "vpu.sublanes", "vpu.lanes", "vpu.registers", "vpu.queue_depth",
     *(f"vpu.{slot}_{what}" for slot in ("alu", "load", "store", "transcendental", "cross_lane")
       for what in ("slots", "latency")),

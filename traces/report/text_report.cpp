@@ -82,6 +82,11 @@ void write_text_report(std::ostream& out, const RunRecord& run) {
   if (run.cycles == Cycles{}) {
     return;
   }
+  if (run.steps.size() > 1) {
+    for (const RunRecord::Step& step : run.steps) {
+      line("step", fmt::format("{}: {:.3f} us", step.name, run.microseconds(step.cycles)));
+    }
+  }
   const double seconds = run.cycles.real() / run.clock.real();
   if (run.flops() > 0) {
     line("utilisation",

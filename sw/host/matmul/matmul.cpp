@@ -10,7 +10,7 @@
 namespace systole {
 namespace {
 
-DataType operand_type(const WorkloadRequest& request, Job& job) {
+DataType asked_type(const WorkloadRequest& request, DataType usual, Job& job) {
   if (const auto asked = request.type("dtype")) {
     if (!is_operand_type(*asked)) {
       throw InputError(
@@ -18,7 +18,7 @@ DataType operand_type(const WorkloadRequest& request, Job& job) {
     }
     return *asked;
   }
-  const DataType of_files = request.type_of_files({"a", "b"}).value_or(DataType::kBf16);
+  const DataType of_files = request.type_of_files({"a", "b"}).value_or(usual);
   if (!is_operand_type(of_files)) {
     job.notes.push_back(fmt::format("the files' {} values run as i8, the MXU's one integer type", name_of(of_files)));
     return DataType::kI8;
@@ -26,7 +26,28 @@ DataType operand_type(const WorkloadRequest& request, Job& job) {
   return of_files;
 }
 
-hal::MxuCommand product_of(const WorkloadRequest& request, Job& job) {
+DataType operand_type(const WorkloadRequest& request, const MxuConfig& mxu, Job& job) {
+  const DataType type = asked_type(request, mxu.floats ? DataType::kBf16 : DataType::kI8, job);
+  if (hal::is_float(type) && !mxu.floats) {
+    throw InputError(
+        fmt::format("the operands are {}, but this platform's MXU multiplies only i8 (mxu.floats is false); quantise "
+                    "them and use --dtype i8, or choose another platform",
+                    name_of(type)));
+  }
+  const unsigned passes = passes_of(type);
+  if (passes > 1) {
+    job.notes.push_back(
+        fmt::format("{} runs as {} bf16 passes, so it reaches at most 1/{} of the peak; --dtype bf16 takes one",
+                    name_of(type), passes, passes));
+  } else if (type != DataType::kBf16 && mxu.own_rate(type) == 0) {
+    job.notes.push_back(fmt::format(
+        "this MXU has no {0} mode: {0} is widened to bf16 on its way into the array, and runs at the bf16 rate{1}",
+        name_of(type), type == DataType::kI8 ? ", with exact sums" : ""));
+  }
+  return type;
+}
+
+hal::MxuCommand product_of(const WorkloadRequest& request, const MxuConfig& mxu, Job& job) {
   const bool transposed = request.has("transpose-b");
   request.expect_axes("a", {"m", "k"});
   request.expect_axes("b", {transposed ? "n" : "k", transposed ? "k" : "n"});
@@ -34,7 +55,7 @@ hal::MxuCommand product_of(const WorkloadRequest& request, Job& job) {
       .m = request.size("m", {{"a", 0}}),
       .n = request.size("n", {{"b", transposed ? 0U : 1U}}),
       .k = request.size("k", {{"a", 1}, {"b", transposed ? 1U : 0U}}),
-      .type = operand_type(request, job),
+      .type = operand_type(request, mxu, job),
       .transpose_b = static_cast<std::uint8_t>(transposed),
   };
   product.out_type = request.type("out-dtype").value_or(hal::is_float(product.type) ? product.type : DataType::kI32);
@@ -46,6 +67,24 @@ hal::MxuCommand product_of(const WorkloadRequest& request, Job& job) {
 }
 
 hal::Matrix matrix_of(const Buffer& buffer) { return {buffer.address, buffer.shape[1] * hal::size_of(buffer.type)}; }
+
+/// Puts a and c at the top of VMEM, as far as they fit, and returns the chip that is left for the tiles.
+TpuConfig keep_activations_on_chip(TpuConfig tpu, Job& job) {
+  constexpr std::uint64_t kShareForTiles = 6;
+  Bytes& free = tpu.core.vmem.size;
+  const Bytes for_tiles = free / kShareForTiles;
+  for (Buffer* buffer : {&job.buffers[0], &job.buffers[2]}) {
+    if (buffer->size() <= free - for_tiles) {
+      free -= buffer->size();
+      buffer->place = Buffer::Place::kVmem;
+      buffer->address = hal::map::kVmem + free.count();
+    }
+    job.notes.push_back(buffer->name + (buffer->place == Buffer::Place::kVmem
+                                            ? " lives in VMEM"
+                                            : " does not fit in VMEM, so it shares device memory with the weights"));
+  }
+  return tpu;
+}
 
 void launch_on_tpu(const TpuConfig& tpu, const hal::MxuCommand& product, bool overlap, Job& job) {
   FirmwareLaunch launch{"matmul", {}};
@@ -61,13 +100,17 @@ void launch_on_tpu(const TpuConfig& tpu, const hal::MxuCommand& product, bool ov
 
 Job plan(const WorkloadRequest& request, const PlatformConfig& platform) {
   Job job;
-  hal::MxuCommand product = product_of(request, job);
+  hal::MxuCommand product = product_of(request, mxu_of(platform), job);
   const auto [m, n, k] = std::tuple(product.m, product.n, product.k);
   job.name = "matmul";
   job.summary = fmt::format("m {}, n {}, k {}, {} to {}", m, n, k, name_of(product.type), name_of(product.out_type));
   job.buffers = {{"a", product.type, {m, k}, Buffer::Role::kInput},
                  {"b", product.type, product.transpose_b != 0 ? Shape{n, k} : Shape{k, n}, Buffer::Role::kInput},
                  {"c", product.out_type, {m, n}, Buffer::Role::kOutput}};
+  std::optional<TpuConfig> tpu;
+  if (const auto* chip = std::get_if<TpuConfig>(&platform)) {
+    tpu = chip->resident_activations ? keep_activations_on_chip(*chip, job) : *chip;
+  }
   place_buffers(job.buffers, device_memory_of(platform));
   product.a = matrix_of(job.buffers[0]);
   product.b = matrix_of(job.buffers[1]);
@@ -75,17 +118,8 @@ Job plan(const WorkloadRequest& request, const PlatformConfig& platform) {
   job.flops = 2 * m * n * k;
   job.flop_type = product.type;
 
-  const unsigned passes = passes_of(product.type);
-  if (passes > 1) {
-    job.notes.push_back(
-        fmt::format("{} runs as {} bf16 passes, so it reaches at most 1/{} of the peak; --dtype bf16 takes one",
-                    name_of(product.type), passes, passes));
-  } else if (product.type != DataType::kBf16 && product.type != DataType::kI8) {
-    job.notes.push_back(fmt::format("{} is widened to bf16 on its way into the array", name_of(product.type)));
-  }
-
   const bool overlap = request.kernel != "serial";
-  if (const auto* tpu = std::get_if<TpuConfig>(&platform)) {
+  if (tpu) {
     launch_on_tpu(*tpu, product, overlap, job);
   } else if (overlap) {
     job.launch = split_among_arrays(std::get<BareArrayConfig>(platform), product);
@@ -108,7 +142,8 @@ Workload matmul_workload() {
       .options = {{"m", "N", "rows of a and c"},
                   {"n", "N", "columns of b and c"},
                   {"k", "N", "columns of a, rows of b"},
-                  {"dtype", "TYPE", "the inputs' type; by default that of the files, else bf16"},
+                  {"dtype", "TYPE",
+                   "the inputs' type; by default that of the files, else bf16 (i8 if the MXU has no floats)"},
                   {"out-dtype", "TYPE", "c's type; by default the inputs', or i32 for i8"},
                   {"transpose-b", "", "b is stored as [n, k]"}},
       .inputs = {"a", "b"},

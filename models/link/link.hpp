@@ -1,0 +1,44 @@
+#pragma once
+
+#include <systole/common/sockets.hpp>
+#include <systole/common/timeline.hpp>
+#include <systole/common/unit.hpp>
+#include <systole/link/link_config.hpp>
+
+namespace systole {
+
+/// A full-duplex link, such as PCIe, between initiators and a target. Written data takes the outward wires and read
+/// data the inward ones; requests and responses cost only the latency. It refuses DMI, which would skip the wires.
+class Link : public Unit, private TargetHandler {
+ public:
+  using Config = LinkConfig;
+
+  TargetSocket near;
+  InitiatorSocket far;
+
+  Link(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});
+
+  Cycles last_active() const override { return Cycles{busy_.end()}; }
+
+ private:
+  struct Wires {
+    Timeline taken;  ///< In byte times since cycle 0.
+    Bytes carried;
+  };
+
+  void transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) override;
+  unsigned debug(tlm::tlm_generic_payload& payload) override { return far->transport_dbg(payload); }
+  std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const override;
+  double load(const UnitRecord& record, Cycles end) const override;
+
+  /// The cycle in which `size` bytes, ready in cycle `at`, have reached the other end.
+  Cycles cross(Wires& wires, Cycles at, Bytes size);
+
+  Config config_;
+  Wires outward_;
+  Wires inward_;
+  Timeline busy_;
+  Probe& busy_probe_;
+};
+
+}  // namespace systole

@@ -1,0 +1,32 @@
+name: tpu-v3
+about: Google TPU v3; two TensorCores, 123 TFLOP/s in bf16, 32 GiB at 900 GB/s
+kind: tpu
+clock: 940MHz  # published: Jouppi et al., ISCA 2021
+cores: 2  # published: Jouppi et al., ISCA 2021
+mxu:
+  count: 2  # published: Jouppi et al., ISCA 2021
+  rows: 128  # published: Jouppi et al., ISCA 2021
+  cols: 128  # published: Jouppi et al., ISCA 2021
+  dataflow: ws  # published: Norrie et al., IEEE Micro 2021
+  buffers: 2  # published: later weights load while it works
+  bf16_rate: 1  # derived: from 123 TFLOP/s
+  int8_rate: 0  # published: it has no int8 mode
+  sustained: 0.96  # assumed: as on v5e
+vpu:
+  registers: 32  # published: Norrie et al., IEEE Micro 2021
+  alu_slots: 2  # published: Norrie et al., IEEE Micro 2021
+  load_slots: 1  # derived: two of v2's vector slots are for loads and stores
+  store_slots: 1  # derived: likewise
+  cross_lane_slots: 1  # assumed
+vmem:
+  size: 16MiB  # published: JAX's tpu_info.py
+  port_width: 4KiB  # derived: one vector register, 8 x 128 words
+scalar:
+  data_memory: 16KiB  # published: JAX's tpu_info.py
+pcie:
+  bandwidth: 16GB/s  # published: jax-ml/scaling-book
+hbm:
+  shared: false  # published: Norrie et al., IEEE Micro 2021
+  size: 32GiB  # published: Jouppi et al., ISCA 2021
+  bandwidth: 900GB/s  # published: Jouppi et al., ISCA 2021
+  channels: 32  # assumed: four stacks

@@ -1,46 +1,17 @@
 #pragma once
 
+#include <systole/hal/kernels/vector_programs.hpp>
 #include <systole/hal/vpu_builder.hpp>
 
 namespace systole::hal::vpu::programs {
 
 inline constexpr float kInfinity = __builtin_inff();
 
-/// Operands: a, b, a + b.
-inline constexpr auto kAdd = compile([](Builder& p) {
-  p.columns(2, [&] {
-    const Float a = p.load(0);
-    p.store(2, a + p.load(1));
-  });
-});
-
 /// Operands: x, bias, result.
 inline constexpr auto kBiasRelu = compile([](Builder& p) {
   p.columns(0, [&] {
     const Float x = p.load(0);
     p.store(2, max(x + p.load(1), 0.0F));
-  });
-});
-
-/// Operands: x, result.
-inline constexpr auto kSoftmax = compile([](Builder& p) {
-  const Float top = reduce(p.columns(0, [&] { return running_max(p.load(0)); }));
-  const Float share = reciprocal(reduce(p.columns(0, [&] { return running_sum(exp(p.load(0) - top)); })));
-  p.columns(0, [&] { p.store(1, exp(p.load(0) - top) * share); });
-});
-
-/// Operands: x, gain, result, each row's scale. Parameters: 1 / cols, epsilon.
-inline constexpr auto kRmsNorm = compile([](Builder& p) {
-  const Float squares = reduce(p.columns(0, [&] {
-    const Float x = p.load(0);
-    return running_sum(x * x);
-  }));
-  const Float mean = squares * p.parameter(0);
-  const Float scale = rsqrt(mean + p.parameter(1));
-  p.store(3, scale);
-  p.columns(0, [&] {
-    const Float scaled = p.load(0) * scale;
-    p.store(2, scaled * p.load(1));
   });
 });
 

@@ -3,6 +3,7 @@
 #include <systole/hal/control_registers.hpp>
 #include <systole/hal/drivers.hpp>
 #include <systole/hal/memory_map.hpp>
+#include <systole/hal/vpu_driver.hpp>
 
 // The HAL as firmware on a TensorCore's own scalar core uses it.
 namespace systole::hal {
@@ -29,6 +30,7 @@ inline uint64_t read_control(const Register& which, uint64_t index = 0) {
 
 inline MxuDriver<CoreBus> mxu_at(uint64_t index) { return {{}, map::mxu(index)}; }
 inline DmaDriver<CoreBus> dma_at(uint64_t index) { return {{}, map::dma(index)}; }
+inline VpuDriver<CoreBus> vpu_at() { return {{}, map::kVpu}; }
 
 /// Sleeps until a semaphore has reached its goal.
 /// It is inlined, so that a diagnosis names the caller's line.

@@ -1,38 +1,65 @@
 // y = x + w. The matrices pass as flat runs of elements, so that narrow ones fill the VPU's lanes too.
 #include <systole/hal/kernels/vector_arguments.hpp>
 #include <systole/hal/kernels/vector_programs.hpp>
-#include <systole/hal/pipeline.hpp>
+
+#include "vector_stream.hpp"
 
 namespace {
 
 using namespace systole::hal;
 
-/// A stretch of a tile of one row, seen as a matrix.
-Tile folded(const Tile& run, uint64_t start, uint64_t rows, uint64_t cols) {
-  return {run.buffer, {run.from(0, start).address, cols * size_of(run.type)}, rows, cols, run.type};
-}
+enum Slot : uint8_t { kFloats, kIntegers };
+
+/// A stretch of the elements, and where its inputs are in VMEM.
+struct Block {
+  Extent elements;
+  Address x = 0;
+  Address w = 0;
+};
 
 }  // namespace
 
 int kernel_main() {
   const auto plan = arguments<AddArguments>();
-  Core core;
-  const unsigned add = is_float(plan.type) ? core.load(vpu::programs::kAdd) : core.load(vpu::programs::kAddIntegers);
+  const uint64_t size = size_of(plan.type);
+  Allocator allocator;
+  VectorStream stream(allocator);
+  TwoBuffers xs(allocator, plan.block * size);
+  TwoBuffers ws(allocator, plan.block * size);
+  TwoBuffers ys(allocator, plan.block * size);
 
-  const auto in_order = [](const Step& step) { return BlockIndex{0, step[0]}; };
-  Input x_blocks(core, {plan.x, 1, plan.elements, plan.type}, {1, plan.block}, in_order);
-  Input w_blocks(core, {plan.w, 1, plan.elements, plan.type}, {1, plan.block}, in_order);
-  Output y_blocks(core, {plan.y, 1, plan.elements, plan.type}, {1, plan.block}, in_order);
-
-  const auto body = [&](const Step& /*step*/, const Tile& x, const Tile& w, const Tile& y) {
-    // Whole rows, then what is left as a shorter one.
-    for (uint64_t start = 0; start < y.cols;) {
-      const uint64_t cols = smaller(plan.width, y.cols - start);
-      const uint64_t rows = (y.cols - start) / cols;
-      core.vector(add, {folded(x, start, rows, cols), folded(w, start, rows, cols)}, {folded(y, start, rows, cols)});
-      start += rows * cols;
+  const auto fetch = [&](uint64_t start) {
+    const Block block{{start, smaller(plan.block, plan.elements - start)}, xs.next(), ws.next()};
+    if (block.elements.size > 0) {
+      stream.fetch(block.x, {plan.x + start * size}, 1, block.elements.size * size);
+      stream.fetch(block.w, {plan.w + start * size}, 1, block.elements.size * size);
+    }
+    return block;
+  };
+  // Whole rows, then what is left as a shorter one.
+  const auto add = [&](const Block& block, Address y) {
+    for (uint64_t done = 0; done < block.elements.size;) {
+      const uint64_t cols = smaller(plan.width, block.elements.size - done);
+      const uint64_t rows = (block.elements.size - done) / cols;
+      const auto tile = [&](Address buffer) { return VpuOperand::dense(buffer + done * size, cols, plan.type); };
+      stream.compute({is_float(plan.type) ? kFloats : kIntegers,
+                      static_cast<uint32_t>(rows),
+                      {tile(block.x), tile(block.w), tile(y)}});
+      done += rows * cols;
     }
   };
-  pipeline(core, Grid(blocks_in(plan.elements, plan.block)).shared(1), body, x_blocks, w_blocks, y_blocks);
+
+  Block next = fetch(0);
+  vpu_at().load(kFloats, vpu::programs::kAdd);
+  vpu_at().load(kIntegers, vpu::programs::kAddIntegers);
+  while (next.elements.size > 0) {
+    const Block block = next;
+    stream.begin();
+    next = fetch(block.elements.start + block.elements.size);
+    const Address y = ys.next();
+    add(block, y);
+    stream.store({plan.y + block.elements.start * size}, y, 1, block.elements.size * size);
+  }
+  stream.drain();
   return 0;
 }

@@ -7,23 +7,19 @@ using namespace systole::hal;
 
 int kernel_main() {
   const auto plan = arguments<RowArguments>();
-  Core core;
-  RowStream stream(core, plan);
-  const unsigned whole = core.load(vpu::programs::kRmsNorm);
-  const unsigned first = core.load(vpu::programs::kRmsNormStatistics<true>);
-  const unsigned later = core.load(vpu::programs::kRmsNormStatistics<false>);
-  const unsigned output = core.load(vpu::programs::kRmsNormOutput);
-  const VpuParameters parameters{{1.0F / static_cast<float>(plan.cols), static_cast<float>(kRmsNormEpsilon)}};
+  RowStream stream(plan);
+  vpu_at().load(kWholeRows, vpu::programs::kRmsNorm);
+  vpu_at().load(kFirstStatistics, vpu::programs::kRmsNormStatistics<true>);
+  vpu_at().load(kLaterStatistics, vpu::programs::kRmsNormStatistics<false>);
+  vpu_at().load(kRowOutput, vpu::programs::kRmsNormOutput);
+  const float share = 1.0F / static_cast<float>(plan.cols);
 
   const auto gather = [&](const RowBlock& block) {
-    core.vector(block.cols.start == 0 ? first : later, {block.x}, {stream.statistic(0, block)});
+    stream.compute(block, {.operands = {stream.tile(block.x, block), stream.statistic(0, block)}});
   };
-  const auto produce = [&](const RowBlock& block, const Tile& y) {
-    if (block.pass == Pass::kOnly) {
-      core.vector(whole, {block.x, block.gain}, {y, stream.statistic(0, block)}, parameters);
-    } else {
-      core.vector(output, {block.x, block.gain, stream.statistic(0, block)}, {y}, parameters);
-    }
+  const auto produce = [&](const RowBlock& block, const VpuOperand& y) {
+    stream.compute(block, {.operands = {stream.tile(block.x, block), stream.gain(block), y, stream.statistic(0, block)},
+                           .parameters = {share, static_cast<float>(kRmsNormEpsilon)}});
   };
   stream.run(gather, produce);
   return 0;

@@ -1,11 +1,15 @@
 #pragma once
 
-#include <systole/hal/core.hpp>
 #include <systole/hal/kernels/vector_arguments.hpp>
+
+#include "vector_stream.hpp"
 
 namespace systole::hal {
 
 enum class Pass : uint8_t { kOnly, kStatistics, kOutput };
+
+/// Where a kernel loads its programs. The first block of a row starts its statistics, and later ones add to them.
+enum RowSlot : uint8_t { kWholeRows, kFirstStatistics, kLaterStatistics, kRowOutput };
 
 /// A tile of x on its way through VMEM.
 struct RowBlock {
@@ -13,46 +17,57 @@ struct RowBlock {
   Extent band;
   Extent rows;  ///< Within the band.
   Extent cols;
-  Tile x{};
-  Tile gain{};
+  Address x = 0;
+  Address gain = 0;
 };
 
 /// Streams x through VMEM, for a kernel whose results depend on statistics of their rows. Two passes go band by band:
-/// all of a band's statistics, then all of its output. Unlike two pipelines, they leave no gap between them.
+/// all of a band's statistics, then all of its output.
 class RowStream {
  public:
   /// The first fetch starts here, and hides whatever the kernel does before run().
-  RowStream(Core& core, const RowArguments& plan)
-      : core_(core),
-        plan_(plan),
-        x_(core, plan.tile_rows, plan.tile_cols, plan.type),
-        y_(core, plan.tile_rows, plan.tile_cols, plan.type),
-        gain_(core, 1, plan.gain_cols(), plan.type),
-        statistics_{{core, plan.band_rows, 1, DataType::kF32}, {core, plan.band_rows, 1, DataType::kF32}} {
+  explicit RowStream(const RowArguments& plan) : plan_(plan) {
     start_band({});
     fetch();
   }
 
-  /// One f32 for each of the block's rows, which lasts from the first pass to the second.
-  Tile statistic(unsigned which, const RowBlock& block) {
-    return statistics_[which].tile().part(block.rows.start, 0, block.rows.size, 1);
+  VpuOperand tile(Address buffer, const RowBlock& block) const {
+    return VpuOperand::dense(buffer, block.cols.size, plan_.type);
   }
 
-  /// Calls gather(block) in the pass for statistics, and otherwise produce(block, y).
+  VpuOperand gain(const RowBlock& block) const { return {{block.gain, 0}, block.cols.size, plan_.type}; }
+
+  /// One f32 for each of the block's rows, which lasts from the first pass to the second.
+  VpuOperand statistic(unsigned which, const RowBlock& block) const {
+    return VpuOperand::dense(statistics_[which] + block.rows.start * sizeof(float), 1, DataType::kF32);
+  }
+
+  /// Calls gather(block) in the pass for statistics, and otherwise produce(block, y). Each calls compute().
   template <class Gather, class Produce>
   void run(Gather gather, Produce produce) {
     while (next_.band.size > 0) {
       const RowBlock block = next_;
+      stream_.begin();
       advance();
       fetch();
       if (block.pass == Pass::kStatistics) {
         gather(block);
       } else {
-        const Tile y = y_.next().like(block.x);
-        produce(block, y);
-        core_.store(home_of(plan_.y, block), y);
+        const Address y = y_.next();
+        produce(block, tile(y, block));
+        stream_.store(home_of(plan_.y, block), y, block.rows.size, block.cols.size * size_);
       }
     }
+    stream_.drain();
+  }
+
+  /// Runs the program for the block's place in the passes, on its rows.
+  [[gnu::always_inline]] void compute(const RowBlock& block, VpuCommand command, Site site = Site::here()) {
+    const RowSlot gathering = block.cols.start == 0 ? kFirstStatistics : kLaterStatistics;
+    const RowSlot producing = block.pass == Pass::kOnly ? kWholeRows : kRowOutput;
+    command.program = block.pass == Pass::kStatistics ? gathering : producing;
+    command.rows = static_cast<uint32_t>(block.rows.size);
+    stream_.compute(command, site);
   }
 
  private:
@@ -99,22 +114,25 @@ class RowStream {
     if (next_.band.size == 0) {
       return;
     }
-    next_.x = x_.next().part(0, 0, next_.rows.size, next_.cols.size);
-    core_.fetch(next_.x, home_of(plan_.x, next_));
+    const uint64_t width = next_.cols.size * size_;
+    next_.x = x_.next();
+    stream_.fetch(next_.x, home_of(plan_.x, next_), next_.rows.size, width);
     if (plan_.gain != 0 && next_.pass != Pass::kStatistics && gain_start_ != next_.cols.start) {
       gain_start_ = next_.cols.start;
-      next_.gain = gain_.next().part(0, 0, 1, next_.cols.size);
-      core_.fetch(next_.gain, {plan_.gain + gain_start_ * size_, plan_.cols * size_});
+      next_.gain = gain_.next();
+      stream_.fetch(next_.gain, {plan_.gain + gain_start_ * size_}, 1, width);
     }
   }
 
-  Core& core_;
   const RowArguments& plan_;
   const uint64_t size_ = size_of(plan_.type);
-  Scratch<2> x_;
-  Scratch<2> y_;
-  Scratch<2> gain_;
-  Scratch<> statistics_[RowArguments::kStatistics];
+  Allocator allocator_;
+  VectorStream stream_{allocator_};
+  TwoBuffers x_{allocator_, plan_.tile_bytes()};
+  TwoBuffers y_{allocator_, plan_.tile_bytes()};
+  TwoBuffers gain_{allocator_, plan_.gain_bytes()};
+  const Address statistics_[RowArguments::kStatistics]{allocator_.vmem(plan_.statistic_bytes()),
+                                                       allocator_.vmem(plan_.statistic_bytes())};
   uint64_t gain_start_ = ~uint64_t{0};
   RowBlock next_;
 };

@@ -7,23 +7,23 @@ using namespace systole::hal;
 
 int kernel_main() {
   const auto plan = arguments<RowArguments>();
-  Core core;
-  RowStream stream(core, plan);
-  const unsigned whole = core.load(vpu::programs::kSoftmax);
-  const unsigned first = core.load(vpu::programs::kSoftmaxStatistics<true>);
-  const unsigned later = core.load(vpu::programs::kSoftmaxStatistics<false>);
-  const unsigned output = core.load(vpu::programs::kSoftmaxOutput);
+  RowStream stream(plan);
+  vpu_at().load(kWholeRows, vpu::programs::kSoftmax);
+  vpu_at().load(kFirstStatistics, vpu::programs::kSoftmaxStatistics<true>);
+  vpu_at().load(kLaterStatistics, vpu::programs::kSoftmaxStatistics<false>);
+  vpu_at().load(kRowOutput, vpu::programs::kSoftmaxOutput);
+  const auto x = [&](const RowBlock& block) { return stream.tile(block.x, block); };
   const auto top = [&](const RowBlock& block) { return stream.statistic(0, block); };
   const auto total = [&](const RowBlock& block) { return stream.statistic(1, block); };
 
   const auto gather = [&](const RowBlock& block) {
-    core.vector(block.cols.start == 0 ? first : later, {block.x}, {top(block), total(block)});
+    stream.compute(block, {.operands = {x(block), top(block), total(block)}});
   };
-  const auto produce = [&](const RowBlock& block, const Tile& y) {
+  const auto produce = [&](const RowBlock& block, const VpuOperand& y) {
     if (block.pass == Pass::kOnly) {
-      core.vector(whole, {block.x}, {y});
+      stream.compute(block, {.operands = {x(block), y}});
     } else {
-      core.vector(output, {block.x, top(block), total(block)}, {y});
+      stream.compute(block, {.operands = {x(block), top(block), total(block), y}});
     }
   };
   stream.run(gather, produce);

@@ -14,7 +14,10 @@ struct CopyArguments {
   uint64_t share = 0;  ///< Bytes for each DMA engine.
 };
 
-/// A whole sum, with its matrices as flat runs of elements. The cores share the blocks.
+/// What the kernels that use the VPU need.
+inline constexpr unsigned kVectorSemaphores = 3;
+
+/// One core's part of a sum, with the matrices as flat runs of elements.
 struct AddArguments {
   Address x = 0;
   Address w = 0;
@@ -43,13 +46,14 @@ struct RowArguments {
   DataType type = DataType::kBf16;
   bool two_pass = false;
 
-  constexpr uint64_t gain_cols() const { return gain != 0 ? tile_cols : 0; }
+  constexpr uint64_t tile_bytes() const { return tile_rows * tile_cols * size_of(type); }
+  constexpr uint64_t gain_bytes() const { return gain != 0 ? tile_cols * size_of(type) : 0; }
+  constexpr uint64_t statistic_bytes() const { return band_rows * sizeof(float); }
 
   /// With two buffers for each of x, y and the gain.
   constexpr uint64_t vmem_bytes() const {
-    return 4 * map::vmem_aligned(tile_rows * tile_cols * size_of(type)) +
-           2 * map::vmem_aligned(gain_cols() * size_of(type)) +
-           kStatistics * map::vmem_aligned(band_rows * sizeof(float));
+    return 4 * map::vmem_aligned(tile_bytes()) + 2 * map::vmem_aligned(gain_bytes()) +
+           kStatistics * map::vmem_aligned(statistic_bytes());
   }
 };
 

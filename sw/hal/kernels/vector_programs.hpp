@@ -83,7 +83,7 @@ inline constexpr auto kRmsNormStatistics = compile([](Builder& p) {
   p.store(1, kFirst ? added : p.load(1) + added);
 });
 
-/// Operands: x, gain, sum of squares, result. Parameters: as for rms_scale.
-inline constexpr auto kRmsNormOutput = compile([](Builder& p) { store_scaled(p, 3, rms_scale(p, p.load(2))); });
+/// Operands: x, gain, result, sum of squares. Parameters: as for rms_scale.
+inline constexpr auto kRmsNormOutput = compile([](Builder& p) { store_scaled(p, 2, rms_scale(p, p.load(3))); });
 
 }  // namespace systole::hal::vpu::programs

@@ -119,13 +119,13 @@ Job add_job(const WorkloadRequest& request, const PlatformConfig& platform) {
 
   const TpuConfig& tpu = chip_with_vpu(platform, job);
   place_buffers(job.buffers, device_memory_of(platform));
-  const hal::AddArguments plan = plan_add(tpu, {.x = job.buffers[0].address,
-                                                .w = job.buffers[2].address,
-                                                .y = job.buffers[1].address,
-                                                .elements = rows * cols,
-                                                .type = type});
-  job.launch = launch_of(job, std::vector(tpu.cores, plan));
-  job.notes.push_back(fmt::format("blocks of {} elements, double-buffered", plan.block));
+  const auto cores = plan_add(tpu, {.x = job.buffers[0].address,
+                                    .w = job.buffers[2].address,
+                                    .y = job.buffers[1].address,
+                                    .elements = rows * cols,
+                                    .type = type});
+  job.launch = launch_of(job, cores);
+  job.notes.push_back(fmt::format("blocks of {} elements, double-buffered", cores.front().block));
   return job;
 }
 

@@ -27,11 +27,10 @@ const VpuConfig& vpu_of(const TpuConfig& tpu) {
   return *tpu.core.vpu;
 }
 
-/// hal::Core takes one for each unit that it drives.
 void require_semaphores(const TensorCoreConfig& core) {
-  const unsigned needed = std::min(core.dma_count, 3U) + std::min(core.mxu_count, 8U) + 1;
-  if (core.semaphores < needed) {
-    throw InputError(fmt::format("semaphores is {}, but this kernel needs {}", core.semaphores, needed));
+  if (core.semaphores < hal::kVectorSemaphores) {
+    throw InputError(
+        fmt::format("semaphores is {}, but this kernel needs {}", core.semaphores, hal::kVectorSemaphores));
   }
 }
 
@@ -72,9 +71,9 @@ struct Stages {
 
   /// From one tile to the next. With two buffers, each has two such periods to be filled and emptied.
   double period(const Estimates& estimates) const {
-    constexpr double kCommands = 5;  // Finding their waits costs about as much again as queueing three.
+    constexpr double kCommands = 3;
     return std::max({fetch + store * estimates.write_among_reads(), compute, kCommands * estimates.issue(),
-                     (std::max(fetch, store) + compute + estimates.copy_latency() + estimates.issue()) / 2});
+                     (std::max(fetch, store) + compute + estimates.copy_latency()) / 2});
   }
 };
 
@@ -153,24 +152,35 @@ std::vector<hal::CopyArguments> plan_copy(const TpuConfig& tpu, const hal::CopyA
   return cores;
 }
 
-hal::AddArguments plan_add(const TpuConfig& tpu, hal::AddArguments whole) {
+std::vector<hal::AddArguments> plan_add(const TpuConfig& tpu, const hal::AddArguments& whole) {
   constexpr std::uint64_t kRegistersAcross = 4;
   require_semaphores(tpu.core);
   const VpuConfig& vpu = vpu_of(tpu);
-  const Estimates estimates(tpu, tpu.cores);
-  const std::uint64_t share = ceil_div(whole.elements, tpu.cores);
+  const std::uint64_t size = hal::size_of(whole.type);
+  const std::uint64_t register_elements = std::uint64_t{vpu.lanes} * vpu.sublanes;
+  hal::AddArguments plan = whole;
+  plan.elements = hal::share_of(whole.elements, tpu.cores, register_elements);
+  const Estimates estimates(tpu, static_cast<unsigned>(ceil_div(whole.elements, plan.elements)));
   std::vector<Candidate<hal::AddArguments>> candidates;
-  for (const std::uint64_t block : tile_sizes(share, kRegistersAcross * vpu.lanes * vpu.sublanes)) {
-    whole.block = block;
-    whole.width = std::clamp<std::uint64_t>(block / vpu.sublanes / vpu.lanes, 1, kRegistersAcross) * vpu.lanes;
-    if (whole.vmem_bytes() <= tpu.core.vmem.size.count()) {
-      const double copy = estimates.copy(1, block * hal::size_of(whole.type), true);
-      const Stages stages{2 * copy, vpu_cycles(vpu, kAdd, ceil_div(block, whole.width), whole.width), copy};
-      const double steps = real(ceil_div(ceil_div(whole.elements, block), tpu.cores));
-      candidates.push_back({whole, (steps - 1) * stages.period(estimates) + stages.alone(), steps});
+  for (const std::uint64_t block : tile_sizes(plan.elements, kRegistersAcross * register_elements)) {
+    plan.block = block;
+    plan.width = std::clamp<std::uint64_t>(block / register_elements, 1, kRegistersAcross) * vpu.lanes;
+    if (plan.vmem_bytes() <= tpu.core.vmem.size.count()) {
+      const double copy = estimates.copy(1, block * size, true);
+      const Stages stages{2 * copy, vpu_cycles(vpu, kAdd, ceil_div(block, plan.width), plan.width), copy};
+      const double steps = real(ceil_div(plan.elements, block));
+      candidates.push_back({plan, (steps - 1) * stages.period(estimates) + stages.alone(), steps});
     }
   }
-  return best_of(candidates);
+  std::vector<hal::AddArguments> cores(tpu.cores, best_of(candidates));
+  for (unsigned i = 0; i < tpu.cores; ++i) {
+    const hal::Extent part = hal::block_of(whole.elements, plan.elements, i);
+    cores[i].x += part.start * size;
+    cores[i].w += part.start * size;
+    cores[i].y += part.start * size;
+    cores[i].elements = part.size;
+  }
+  return cores;
 }
 
 std::vector<RowArguments> plan_rows(const TpuConfig& tpu, const RowArguments& whole) {

@@ -4,13 +4,13 @@
 #include <systole/tpu/tpu_config.hpp>
 #include <vector>
 
-// Each takes the whole problem, and fills in how a chip should cut it up. All but the copy need a VPU, and throw
+// Each takes the whole problem, and gives one set of arguments for each core. All but the copy need a VPU, and throw
 // InputError if the chip cannot run the kernel, naming the setting that would let it.
 namespace systole {
 
 std::vector<hal::CopyArguments> plan_copy(const TpuConfig& tpu, const hal::CopyArguments& whole);
 
-hal::AddArguments plan_add(const TpuConfig& tpu, hal::AddArguments whole);
+std::vector<hal::AddArguments> plan_add(const TpuConfig& tpu, const hal::AddArguments& whole);
 
 /// An rmsnorm if there is a gain, else a softmax. It takes two passes if asked to, or if VMEM cannot hold whole rows.
 std::vector<hal::RowArguments> plan_rows(const TpuConfig& tpu, const hal::RowArguments& whole);

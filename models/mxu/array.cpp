@@ -17,11 +17,15 @@ void check_range(std::string_view setting, unsigned value, unsigned most) {
 
 }  // namespace
 
-std::unique_ptr<Array> make_array(const ArrayConfig& config) {
+void check_array(const ArrayConfig& config) {
   check_range("rows", config.rows, kMaxArraySide);
   check_range("cols", config.cols, kMaxArraySide);
   check_range("buffers", config.buffers, 2);
   check_range("load_rate", config.load_rate, kMaxArraySide);
+}
+
+std::unique_ptr<Array> make_array(const ArrayConfig& config) {
+  check_array(config);
   if (config.fidelity == Fidelity::kPe) {
     return std::make_unique<PeArray>(config);
   }

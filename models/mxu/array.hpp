@@ -95,7 +95,8 @@ class Array {
 inline constexpr unsigned kMaxArraySide = 4096;
 inline constexpr unsigned kMaxFoldRate = 64;
 
-/// Throws InputError for a config that no array can have.
+/// Both throw InputError for a config that no array can have.
+void check_array(const ArrayConfig& config);
 std::unique_ptr<Array> make_array(const ArrayConfig& config);
 
 }  // namespace systole

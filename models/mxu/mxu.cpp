@@ -12,13 +12,20 @@ constexpr std::uint64_t kRestUnit = 1U << 20U;
 /// The accumulator has two banks: one strip may be on its way out while the next is summed.
 constexpr unsigned kAccumulatorBanks = 2;
 
+std::unique_ptr<Array> build_array(const MxuConfig& config, const char* who) {
+  check_array(config.array);
+  std::unique_ptr<Array> array = config.array_factory ? config.array_factory(config.array) : make_array(config.array);
+  require(array != nullptr, who, "array_factory must return an array");
+  return array;
+}
+
 }  // namespace
 
 Mxu::Mxu(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
     : CommandUnit(name, "mxu", config.clock, std::move(clock), config.port, {config.queue_depth, hal::mxu::kFields},
                   {State::kSemaphore, State::kMemory, State::kHazard, State::kThrottle}),
       config_(config),
-      array_(make_array(config.array)),
+      array_(build_array(config, this->name())),
       operand_pool_(config.values),
       strip_pool_(config.values) {
   require(config.bf16_rate >= 1 && config.bf16_rate <= kMaxFoldRate, this->name(), "bf16_rate must be from 1 to 64");
@@ -202,7 +209,7 @@ void Mxu::start_fold(Cycles now) {
 }
 
 void Mxu::drop_work() {
-  array_ = make_array(config_.array);
+  array_ = build_array(config_, name());
   if (pe_probes_) {
     pe_probes_->restart(*array_->pe_view(), clock().now());
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <systole/common/port_config.hpp>
 #include <systole/common/units.hpp>
 #include <systole/mxu/array.hpp>
@@ -22,6 +23,9 @@ struct MxuConfig {
   unsigned queue_depth = 8;
   PortConfig port{};
   bool values = true;  ///< Off: the same cycles, with no data moved and no arithmetic.
+
+  /// Makes your own array in place of make_array's: once at first, and again at each reset.
+  std::function<std::unique_ptr<Array>(const ArrayConfig&)> array_factory{};
 
   /// 0 for a type that has no mode of its own.
   unsigned own_rate(DataType type) const {

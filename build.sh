@@ -5,11 +5,12 @@ cd "$(dirname "$(readlink -f "$0")")"
 
 usage() {
   cat <<'TEXT'
-./build.sh          build build/bin/systole
+./build.sh          build build/bin/systole and the libraries
 ./build.sh demo     build, run a matmul, and write its report and waveforms to build/demo
 ./build.sh test     build, and run the tests
 ./build.sh lint     check formatting and run clang-tidy
 ./build.sh bench    build, and run each benchmark beside its peer
+./build.sh package  build, and make a .deb and a tarball in build/packages
 
 JOBS sets how many compilers run at once. SYSTOLE_WERROR=ON makes warnings errors.
 TEXT
@@ -18,8 +19,9 @@ TEXT
 build_packages=(g++ cmake ninja-build pkg-config ccache clang-19 lld-19 libsystemc-dev libboost-dev
   libboost-filesystem-dev libboost-program-options-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
   libelf-dev libdw-dev libhwy-dev)
-test_packages=(libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml)
-bench_packages=(libbenchmark-dev libopenblas-dev python3)
+cpack_packages=(dpkg-dev file)
+test_packages=("${cpack_packages[@]}" git verilator libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml)
+bench_packages=(libbenchmark-dev libopenblas-dev python3 verilator)
 lint_packages=(clang-format-19 clang-tidy-19)
 
 install_missing() {
@@ -58,7 +60,7 @@ case "${1:-build}" in
   build | demo)
     install_missing "${build_packages[@]}"
     configure
-    build systole
+    build systole_installed
     if [[ ${1:-} == demo ]]; then
       mkdir -p build/demo
       (set -x && build/bin/systole run matmul -p tpu-v5e --m 1024 --n 1024 --k 1024 --check \
@@ -69,7 +71,7 @@ case "${1:-build}" in
   test)
     install_missing "${build_packages[@]}" "${test_packages[@]}"
     configure -DSYSTOLE_TESTS=ON
-    build systole plain_tests systemc_tests
+    build systole_installed plain_tests systemc_tests
     ctest --test-dir build --parallel "$jobs" --output-on-failure --no-tests=error
     ;;
   lint)
@@ -81,8 +83,14 @@ case "${1:-build}" in
   bench)
     install_missing "${build_packages[@]}" "${bench_packages[@]}"
     configure -DSYSTOLE_BENCHMARKS=ON
-    build systole micro_benchmarks
+    build systole_installed micro_benchmarks
     python3 tests/bench/run.py "${@:2}"
+    ;;
+  package)
+    install_missing "${build_packages[@]}" "${cpack_packages[@]}"
+    configure
+    build systole_installed
+    cpack --config build/CPackConfig.cmake -B build/packages
     ;;
   -h | --help) usage ;;
   *)

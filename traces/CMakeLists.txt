@@ -1,2 +1,2 @@
 systole_layer(traces report vcd)
-target_link_libraries(systole_traces PUBLIC systole::common PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(systole_traces PUBLIC systole::common PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

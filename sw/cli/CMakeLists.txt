@@ -4,5 +4,3 @@ target_link_libraries(systole PRIVATE systole::host systole::traces Boost::progr
                       nlohmann_json::nlohmann_json)
 target_compile_definitions(systole PRIVATE SYSTOLE_VERSION="${PROJECT_VERSION}")
 systole_compile_options(systole)
-add_dependencies(systole systole_kernels)
-install(TARGETS systole DESTINATION bin)

@@ -1,12 +1,10 @@
 # Kernels are cross-compiled for the scalar core, whatever compiles the simulator.
-find_program(SYSTOLE_CLANG NAMES clang++-19 clang++-20 clang++-18 clang++ REQUIRED DOC "clang 18 or later, with lld")
-
 file(STRINGS compile_flags.txt flags)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS compile_flags.txt)
 set(hal_root ${PROJECT_BINARY_DIR}/include/hal)
 # File names end up in the image and in diagnoses, so they must not depend on where the build is.
 list(APPEND flags -I${hal_root} -ffile-prefix-map=${hal_root}/= -ffile-prefix-map=${CMAKE_CURRENT_SOURCE_DIR}/=
-     -Wall -Wextra -Wconversion $<$<BOOL:${SYSTOLE_WERROR}>:-Werror>)
+     -ffile-compilation-dir=. -Wall -Wextra -Wconversion $<$<BOOL:${SYSTOLE_WERROR}>:-Werror>)
 
 function(systole_firmware_object name)
   add_custom_command(OUTPUT ${name}.o

@@ -1,0 +1,50 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <systole/common/errors.hpp>
+#include <systole/common/text.hpp>
+#include <systole/host/shipped.hpp>
+
+namespace systole {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path locate(const fs::path& data) {
+  std::error_code unknown;
+  const fs::path beside = fs::read_symlink("/proc/self/exe", unknown).parent_path().parent_path() / "share" / "systole";
+  for (const fs::path& folder : {data, beside}) {
+    if (!folder.empty() && fs::is_directory(folder / "presets", unknown)) {
+      return folder;
+    }
+  }
+  throw InputError(
+      fmt::format("Systole's presets and kernels are in neither \"{}\" nor \"{}\"; copy its share/systole there",
+                  data.string(), beside.string()));
+}
+
+}  // namespace
+
+PlatformConfig shipped_platform(std::string_view name, const std::vector<std::string>& overrides,
+                                const fs::path& data) {
+  return platform_config(load_description(name, overrides, platform_schemas(), locate(data) / "presets"));
+}
+
+std::shared_ptr<const Program> shipped_kernel(std::string_view name, const fs::path& data) {
+  const fs::path folder = locate(data) / "kernels";
+  std::vector<std::string> names;
+  std::error_code absent;
+  for (const fs::path& path : fs::directory_iterator(folder, absent)) {
+    if (path.stem() == name) {
+      return Program::load(path);
+    }
+    names.push_back(path.stem().string());
+  }
+  require(!names.empty(), folder.string(),
+          "this Systole was built without kernels; install clang 18 or later with lld, and build it again");
+  std::ranges::sort(names);
+  throw InputError(
+      fmt::format("{}: there is no kernel \"{}\"; there are {}", folder.string(), name, list_of(names, " and ")));
+}
+
+}  // namespace systole

@@ -3,7 +3,7 @@ about: Google TPU v6e; one TensorCore, 918 TFLOP/s in bf16, 32 GiB at 1638 GB/s
 kind: tpu
 clock: 1.75GHz  # derived: from 918 TFLOP/s
 cores: 1  # published: Google Cloud's TPU pages
-launch: 300ns  # fitted: to small products measured by SCALE-Sim's authors
+launch: 100ns  # fitted: to small products measured by SCALE-Sim's authors
 mxu:
   count: 2  # published: Google Cloud's TPU pages
   rows: 256  # published: Google Cloud's TPU pages
@@ -13,7 +13,7 @@ mxu:
   bf16_rate: 2  # derived: from 918 TFLOP/s
   int8_rate: 4  # derived: from 1836 TOP/s
   load_rate: 2  # assumed: as fast as it streams
-  sustained: 0.88  # fitted: to large products measured by SCALE-Sim's authors
+  sustained: 0.92  # fitted: to large products measured by SCALE-Sim's authors
 vmem:
   size: 128MiB  # published: JAX's tpu_info.py
   port_width: 4KiB  # derived: one vector register, 8 x 128 words

@@ -56,9 +56,9 @@ class Semaphore {
   Semaphore() = default;
   explicit Semaphore(unsigned index) : index_(index), promised_(value(index)) {}
 
-  /// For a command's `signal`.
-  SemaphoreCount signal() {
-    ++promised_;
+  /// For the `signal` of a command, or of each of several.
+  SemaphoreCount signal(uint64_t commands = 1) {
+    promised_ += commands;
     return SemaphoreCount::of(index_, 1);
   }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <systole/hal/kernels/tiling.hpp>
 #include <systole/host/estimates.hpp>
@@ -14,9 +15,12 @@ double real(std::uint64_t value) { return static_cast<double>(value); }
 Estimates::Estimates(const TpuConfig& tpu, unsigned cores) {
   const TensorCoreConfig& core = tpu.core;
   const double hertz = core.clock.real();
-  const double hbm = tpu.hbm.bandwidth.real() * (1 - tpu.hbm.t_rfc.real() / tpu.hbm.t_refi.real()) / cores;
+  const double hbm = tpu.hbm.bandwidth.real() * (1 - tpu.hbm.t_rfc.real() / tpu.hbm.t_refi.real()) /
+                     (tpu.hbm_shared ? cores : tpu.cores);
   bytes_per_cycle_ = std::min(hbm, core.dma.port.bandwidth.value_or(Bandwidth::max()).real()) / hertz;
   burst_ = tpu.hbm.burst.real();
+  row_size_ = tpu.hbm.row_size.real();
+  channels_ = std::max(1U, tpu.hbm.channels / (tpu.hbm_shared ? 1 : tpu.cores));
   const double batch_seconds = burst_ * tpu.hbm.write_batch * tpu.hbm.channels / tpu.hbm.bandwidth.real();
   write_among_reads_ = 1 + tpu.hbm.turnaround.real() / kPicosecondsPerSecond / batch_seconds;
   copy_latency_ = (core.dma.startup + cycle_at(tpu.hbm.latency + tpu.hbm.t_rcd + tpu.hbm.t_cl, core.clock)).real();
@@ -31,6 +35,15 @@ double Estimates::copy(std::uint64_t rows, std::uint64_t row_bytes, bool contigu
   // Short rows waste part of a burst, and open DRAM rows faster than the banks allow.
   const double waste = contiguous ? 0 : std::max(burst_ / 4, 8 * burst_ - real(row_bytes));
   return real(rows) * (real(row_bytes) + waste) / bytes_per_cycle_;
+}
+
+double Estimates::unevenness(std::uint64_t row_bytes, std::uint64_t stride) const {
+  if (row_bytes == stride || (std::has_single_bit(stride) && std::has_single_bit(channels_))) {
+    return 1;
+  }
+  // Each chunk waits for its fullest channel, which is the further above the mean the more channels there are.
+  constexpr double kSpread = 0.075;
+  return 1 + kSpread * (std::sqrt(channels_) - 1) * std::min(1.0, 2 * row_size_ / real(row_bytes));
 }
 
 double Estimates::vmem(double read_bytes, double write_bytes) const {

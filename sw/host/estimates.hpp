@@ -15,6 +15,9 @@ class Estimates {
   /// Copying a block of a wider matrix between HBM and VMEM, without the latency.
   double copy(std::uint64_t rows, std::uint64_t row_bytes, bool contiguous) const;
 
+  /// How much longer such a copy takes because rows `stride` apart fall unevenly on the channels.
+  double unevenness(std::uint64_t row_bytes, std::uint64_t stride) const;
+
   /// How much longer a write takes amid reads, for the bus's turnarounds.
   double write_among_reads() const { return write_among_reads_; }
 
@@ -30,6 +33,8 @@ class Estimates {
  private:
   double bytes_per_cycle_;
   double burst_;
+  double row_size_;
+  unsigned channels_;
   double write_among_reads_;
   double copy_latency_;
   double issue_;

@@ -10,68 +10,83 @@ using namespace systole::hal;
 /// Room in VMEM for one tile.
 struct Buffer {
   Matrix tile;
-  Semaphore copied;  ///< By a DMA engine, in or out.
-  Semaphore used;    ///< By the MXUs.
+  Semaphore filled;
+  Semaphore drained;
 };
 
 /// Two buffers, used in turn.
 class DoubleBuffer {
  public:
-  DoubleBuffer(Allocator& allocator, uint64_t bytes, uint64_t stride) {
-    for (Buffer& buffer : buffers_) {
-      buffer = {{allocator.vmem(bytes), stride}, allocator.semaphore(), allocator.semaphore()};
-    }
-  }
+  DoubleBuffer(Allocator& allocator, uint64_t bytes, uint64_t stride)
+      : buffers_{{{allocator.vmem(bytes), stride}, allocator.semaphore(), allocator.semaphore()},
+                 {{allocator.vmem(bytes), stride}, allocator.semaphore(), allocator.semaphore()}} {}
 
   Buffer& current() { return buffers_[turn_]; }
-  Buffer& next() { return buffers_[turn_ ^= 1U]; }
+
+  void turn() {
+    turn_ ^= 1U;
+    free_ = current().drained.all();
+  }
+
+  /// Reached when what the current buffer held before its turn is no longer needed.
+  SemaphoreCount free() const { return free_; }
 
  private:
   Buffer buffers_[2];
-  unsigned turn_ = 1;
+  uint64_t turn_ = 0;
+  SemaphoreCount free_;
 };
 
-/// One tile product, and where its operands are.
+/// A block of a or b in VMEM.
+struct Operand {
+  Buffer* buffer;
+  Matrix block;
+  SemaphoreCount ready;
+};
+
+/// One block product. Past the end, m is empty.
 struct Step {
   Extent m;
   Extent n;
   Extent k;
-  Buffer* a = nullptr;
-  Buffer* b = nullptr;
+  Operand a;
+  Operand b;
 };
 
+/// All of it is inlined, so that its state stays in registers and its descriptors never touch memory.
 class Matmul {
  public:
-  explicit Matmul(const MatmulArguments& plan)
+  [[gnu::always_inline]] explicit Matmul(const MatmulArguments& plan)
       : plan_(plan),
         product_(plan.product),
         a_(allocator_, plan.a_bytes(), plan.tile_k * in_size_),
         b_(allocator_, plan.b_bytes(), (product_.transpose_b != 0 ? plan.tile_k : plan.tile_n) * in_size_),
         c_(allocator_, plan.c_bytes(), plan.tile_n * out_size_),
-        partial_bytes_(plan.partial_bytes(mxus_, granules_)),
-        partials_(allocator_.vmem(mxus_ * partial_bytes_)) {}
+        partials_(allocator_.vmem(plan.mxus_down * plan.mxus_across * plan.partial_bytes)) {}
 
-  void run() {
-    Step step{block_of(product_.m, plan_.tile_m, 0), block_of(product_.n, plan_.tile_n, 0),
-              block_of(product_.k, plan_.tile_k, 0)};
-    fetch(step);
+  [[gnu::always_inline]] void run() {
+    Step step{{0, plan_.tile_m}, {0, plan_.tile_n}, {0, plan_.slice_k}, {}, {}};
+    fetch_a(step, 0);
+    fetch_b(step, 0);
     while (step.m.size > 0) {
-      Step next = after(step);
-      if (plan_.overlap != 0) {
-        fetch(next);
-      }
       multiply(step);
-      if (ends_tile(step)) {
-        store(step);
+      const Extent m = step.m;
+      const Extent n = step.n;
+      const bool finished = ends_tile(step);
+      // The fetch goes first, in case it shares an engine with the store, which has a product to wait for.
+      if (plan_.overlap != 0) {
+        advance(step);
+      }
+      if (finished) {
+        store(m, n);
       }
       if (plan_.overlap == 0) {
-        wait(step.a->used.all());
-        wait(c_.current().copied.all());
-        fetch(next);
+        wait(step.a.buffer->drained.all());
+        wait(c_.current().drained.all());
+        advance(step);
       }
-      step = next;
     }
-    wait(c_.current().copied.all());
+    wait(c_.current().drained.all());
   }
 
  private:
@@ -82,106 +97,122 @@ class Matmul {
 
   bool ends_tile(const Step& step) const { return step.k.start + step.k.size == product_.k; }
 
-  /// k changes fastest, then n. An operand that does not change stays where it is. Past the end, m is empty.
-  Step after(const Step& step) const {
-    Step next = step;
-    next.k = following(step.k, product_.k, plan_.tile_k);
-    if (next.k.size == 0) {
-      next.k = following({}, product_.k, plan_.tile_k);
-      next.n = following(step.n, product_.n, plan_.tile_n);
+  /// Moves on a step, k fastest and then n, and fetches the operands that change.
+  [[gnu::always_inline]] void advance(Step& step) {
+    // The first tiles arrive in slices of k, so that the MXUs can start before all of them is there.
+    if (step.k.start + step.k.size < plan_.tile_k) {
+      step.k = following(step.k, plan_.tile_k, plan_.slice_k);
+      fetch_a(step, step.k.start);
+      fetch_b(step, step.k.start);
+      return;
     }
-    if (next.n.size == 0) {
-      next.n = following({}, product_.n, plan_.tile_n);
-      next.m = following(step.m, product_.m, plan_.tile_m);
+    const bool whole_k = plan_.tile_k == product_.k;
+    bool same_m = true;
+    step.k = following(step.k, product_.k, plan_.tile_k);
+    if (step.k.size == 0) {
+      step.k = {0, plan_.tile_k};
+      step.n = following(step.n, product_.n, plan_.tile_n);
     }
-    const bool same_k = next.k.start == step.k.start;
-    next.a = same_k && next.m.start == step.m.start ? step.a : nullptr;
-    next.b = same_k && next.n.start == step.n.start ? step.b : nullptr;
-    return next;
-  }
-
-  void fetch(Step& step) {
+    if (step.n.size == 0) {
+      step.n = {0, plan_.tile_n};
+      step.m = following(step.m, product_.m, plan_.tile_m);
+      same_m = false;
+    }
     if (step.m.size == 0) {
       return;
     }
-    if (step.a == nullptr) {
-      step.a = &fetch_tile(0, product_.a, step.m, step.k, a_.next());
+    if (whole_k && same_m) {
+      step.a.block = step.a.buffer->tile;
+    } else {
+      a_.turn();
+      fetch_a(step, 0);
     }
-    if (step.b == nullptr) {
-      step.b = product_.transpose_b != 0 ? &fetch_tile(1, product_.b, step.n, step.k, b_.next())
-                                         : &fetch_tile(1, product_.b, step.k, step.n, b_.next());
+    if (whole_k && plan_.tile_n == product_.n) {
+      step.b.block = step.b.buffer->tile;
+    } else {
+      b_.turn();
+      fetch_b(step, 0);
     }
   }
 
-  Buffer& fetch_tile(uint64_t engine, Matrix from, Extent rows, Extent cols, Buffer& to) const {
+  /// `depth` is how far along k the block lies within its buffer.
+  [[gnu::always_inline]] void fetch_a(Step& step, uint64_t depth) {
+    step.a = fetch(0, product_.a, step.m, step.k, a_, a_.current().tile.from(0, depth * in_size_));
+  }
+
+  [[gnu::always_inline]] void fetch_b(Step& step, uint64_t depth) {
+    const Matrix tile = b_.current().tile;
+    const bool transposed = product_.transpose_b != 0;
+    step.b = fetch(1, product_.b, transposed ? step.n : step.k, transposed ? step.k : step.n, b_,
+                   transposed ? tile.from(0, depth * in_size_) : tile.from(depth, 0));
+  }
+
+  [[gnu::always_inline]] Operand fetch(uint64_t engine, Matrix from, Extent rows, Extent cols, DoubleBuffer& buffers,
+                                       Matrix to) const {
+    Buffer& buffer = buffers.current();
+    Sync sync{.signal = {buffer.filled.signal()}};
+    sync.wait[0] = buffers.free();
     dma_at(engine % engines_)
-        .submit(copy_rows(from.from(rows.start, cols.start * in_size_), to.tile, rows.size, cols.size * in_size_),
-                {.wait = {to.used.all()}, .signal = {to.copied.signal()}});
-    return to;
+        .submit(copy_rows(from.from(rows.start, cols.start * in_size_), to, rows.size, cols.size * in_size_), sync);
+    return {&buffer, to, buffer.filled.all()};
   }
 
-  /// Each MXU takes one block of the tile of c.
-  void multiply(const Step& step) {
-    const uint64_t across = mxus_ / plan_.mxus_down;
-    const uint64_t share_m = share_of(step.m.size, plan_.mxus_down, granules_.m);
-    const uint64_t share_n = share_of(step.n.size, across, granules_.n);
-    Buffer* c = ends_tile(step) ? &c_.next() : nullptr;
-    for (uint64_t index = 0; index < mxus_; ++index) {
-      const Extent m = block_of(step.m.size, share_m, index / across);
-      const Extent n = block_of(step.n.size, share_n, index % across);
-      if (m.size > 0 && n.size > 0) {
-        multiply_block(index, step, m, n, c);
+  /// Each MXU takes one block of the tile of c. Its sums stay unrounded, in its own part of VMEM, until the last of k.
+  [[gnu::always_inline]] void multiply(const Step& step) {
+    const bool last = ends_tile(step);
+    const DataType sums = sum_type(product_.type);
+    const uint64_t share_m = share_of(step.m.size, plan_.mxus_down, plan_.granule_m);
+    const uint64_t share_n = share_of(step.n.size, plan_.mxus_across, plan_.granule_n);
+    const uint64_t b_column = product_.transpose_b != 0 ? step.b.block.stride : in_size_;
+    MxuCommand command{
+        .k = step.k.size,
+        .addend = {partials_, share_n * size_of(sums)},
+        .type = product_.type,
+        .out_type = last ? product_.out_type : sums,
+        .transpose_b = product_.transpose_b,
+        .add = static_cast<uint8_t>(step.k.start > 0),
+    };
+    const uint64_t blocks = blocks_in(step.m.size, share_m) * blocks_in(step.n.size, share_n);
+    Sync sync{.signal = {step.a.buffer->drained.signal(blocks), step.b.buffer->drained.signal(blocks)}};
+    sync.wait[0] = step.a.ready;
+    sync.wait[1] = step.b.ready;
+    if (last) {
+      c_.turn();
+      sync.wait[2] = c_.free();
+      sync.signal[2] = c_.current().filled.signal(blocks);
+    }
+    const Matrix c = c_.current().tile;
+    uint64_t index = 0;
+    for (uint64_t row = 0; row < step.m.size; row += share_m) {
+      command.m = smaller(share_m, step.m.size - row);
+      command.a = step.a.block.from(row, 0);
+      for (uint64_t col = 0; col < step.n.size; col += share_n) {
+        command.n = smaller(share_n, step.n.size - col);
+        command.b = step.b.block.from(0, col * b_column);
+        command.c = last ? c.from(row, col * out_size_) : command.addend;
+        mxu_at(index++).submit(command, sync);
+        command.addend.address += plan_.partial_bytes;
       }
     }
   }
 
-  /// Sums stay unrounded in the MXU's own part of VMEM until the last tile of k, whose results go to `c`.
-  void multiply_block(uint64_t index, const Step& step, Extent m, Extent n, Buffer* c) const {
-    const DataType sums = sum_type(product_.type);
-    const Matrix partial{partials_ + index * partial_bytes_, n.size * size_of(sums)};
-    const MxuCommand command{
-        .m = m.size,
-        .n = n.size,
-        .k = step.k.size,
-        .a = step.a->tile.from(m.start, 0),
-        .b = product_.transpose_b != 0 ? step.b->tile.from(n.start, 0) : step.b->tile.from(0, n.start * in_size_),
-        .c = c != nullptr ? c->tile.from(m.start, n.start * out_size_) : partial,
-        .addend = partial,
-        .type = product_.type,
-        .out_type = c != nullptr ? product_.out_type : sums,
-        .transpose_b = product_.transpose_b,
-        .add = static_cast<uint8_t>(step.k.start > 0),
-    };
-    Sync sync{.wait = {step.a->copied.all(), step.b->copied.all()},
-              .signal = {step.a->used.signal(), step.b->used.signal()}};
-    if (c != nullptr) {
-      sync.wait[2] = c->copied.all();
-      sync.signal[2] = c->used.signal();
-    }
-    mxu_at(index).submit(command, sync);
-  }
-
-  void store(const Step& step) {
+  [[gnu::always_inline]] void store(Extent m, Extent n) {
     Buffer& c = c_.current();
-    const Matrix to = product_.c.from(step.m.start, step.n.start * out_size_);
-    dma_at(2 % engines_)
-        .submit(copy_rows(c.tile, to, step.m.size, step.n.size * out_size_),
-                {.wait = {c.used.all()}, .signal = {c.copied.signal()}});
+    const Matrix to = product_.c.from(m.start, n.start * out_size_);
+    Sync sync{.signal = {c.drained.signal()}};
+    sync.wait[0] = c.filled.all();
+    dma_at(2 % engines_).submit(copy_rows(c.tile, to, m.size, n.size * out_size_), sync);
   }
 
   const MatmulArguments& plan_;
   const MxuCommand& product_;
   const uint64_t in_size_ = size_of(product_.type);
   const uint64_t out_size_ = size_of(product_.out_type);
-  const uint64_t mxus_ = read_control(control::kMxuCount);
   const uint64_t engines_ = read_control(control::kDmaCount);
-  const Granules granules_ =
-      Granules::of(mxu_at(0).read(mxu::kRows), mxu_at(0).read(mxu::kCols), mxu_at(0).read(mxu::kDataflow));
   Allocator allocator_;
   DoubleBuffer a_;
   DoubleBuffer b_;
   DoubleBuffer c_;
-  const uint64_t partial_bytes_;
   const Address partials_;
 };
 

@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <systole/common/errors.hpp>
+#include <systole/config/quantity.hpp>
+#include <systole/config/text_file.hpp>
 #include <systole/host/matmul/matmul.hpp>
 #include <systole/host/matmul/matmul_check.hpp>
 #include <systole/host/matmul/matmul_planner.hpp>
@@ -86,9 +89,28 @@ TpuConfig keep_activations_on_chip(TpuConfig tpu, Job& job) {
   return tpu;
 }
 
-void launch_on_tpu(const TpuConfig& tpu, const hal::MxuCommand& product, bool overlap, Job& job) {
+std::optional<ProductShape> tiles_of(const WorkloadRequest& request) {
+  if (!request.has("tiles")) {
+    return std::nullopt;
+  }
+  const std::string text = lower_case(request.options.at("tiles"));
+  const auto size = [](const std::string& word) { return in_context("--tiles", [&] { return parse_count(word); }); };
+  if (std::ranges::count(text, 'x') == 2) {
+    const std::size_t first = text.find('x');
+    const std::size_t last = text.rfind('x');
+    const ProductShape tiles{size(text.substr(0, first)), size(text.substr(first + 1, last - first - 1)),
+                             size(text.substr(last + 1))};
+    if (std::min({tiles.m, tiles.n, tiles.k}) > 0) {
+      return tiles;
+    }
+  }
+  throw InputError(fmt::format("--tiles {}: give m, n and k, each at least 1, like 512x512x256", in_quotes(text)));
+}
+
+void launch_on_tpu(const TpuConfig& tpu, const hal::MxuCommand& product, const std::optional<ProductShape>& tiles,
+                   bool overlap, Job& job) {
   FirmwareLaunch launch{"matmul", {}};
-  std::vector<hal::MatmulArguments> cores = plan_matmul(tpu, product);
+  std::vector<hal::MatmulArguments> cores = plan_matmul(tpu, product, tiles);
   for (hal::MatmulArguments& core : cores) {
     core.overlap = overlap ? 1 : 0;
     launch.add_core(core);
@@ -120,7 +142,9 @@ Job plan(const WorkloadRequest& request, const PlatformConfig& platform) {
 
   const bool overlap = request.kernel != "serial";
   if (tpu) {
-    launch_on_tpu(*tpu, product, overlap, job);
+    launch_on_tpu(*tpu, product, tiles_of(request), overlap, job);
+  } else if (request.has("tiles")) {
+    throw InputError("--tiles: a bare array takes the whole product as one command; try -p tpu-v5e");
   } else if (overlap) {
     job.launch = split_among_arrays(std::get<BareArrayConfig>(platform), product);
   } else {
@@ -145,7 +169,8 @@ Workload matmul_workload() {
                   {"dtype", "TYPE",
                    "the inputs' type; by default that of the files, else bf16 (i8 if the MXU has no floats)"},
                   {"out-dtype", "TYPE", "c's type; by default the inputs', or i32 for i8"},
-                  {"transpose-b", "", "b is stored as [n, k]"}},
+                  {"transpose-b", "", "b is stored as [n, k]"},
+                  {"tiles", "MxNxK", "the tiles' size, in place of the planner's choice"}},
       .inputs = {"a", "b"},
       .kernels = {"double-buffered", "serial"},
       .plan = plan,

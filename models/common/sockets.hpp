@@ -46,6 +46,25 @@ class InitiatorHandler {
 /// A 32-bit base-protocol initiator socket.
 using InitiatorSocket = tlm_utils::simple_initiator_socket<InitiatorHandler>;
 
+/// The outer initiator socket of a block that may not need one.
+class OptionalOuterSocket
+    : public tlm::tlm_initiator_socket<32, tlm::tlm_base_protocol_types, 1, sc_core::SC_ZERO_OR_MORE_BOUND> {
+ public:
+  explicit OptionalOuterSocket(const char* name) : tlm_initiator_socket(name) {}
+
+  /// In place of binding an inner socket to it.
+  void leave_unused() { bind(nobody_); }
+
+ private:
+  struct Nobody : tlm::tlm_bw_transport_if<> {
+    tlm::tlm_sync_enum nb_transport_bw(tlm::tlm_generic_payload& /*payload*/, tlm::tlm_phase& /*phase*/,
+                                       sc_core::sc_time& /*delay*/) override {
+      return tlm::TLM_COMPLETED;
+    }
+    void invalidate_direct_mem_ptr(sc_dt::uint64 /*first*/, sc_dt::uint64 /*last*/) override {}
+  } nobody_;
+};
+
 /// Level, active-high ports that may stay unbound.
 template <class T>
 using OptionalIn = sc_core::sc_port<sc_core::sc_signal_in_if<T>, 1, sc_core::SC_ZERO_OR_MORE_BOUND>;

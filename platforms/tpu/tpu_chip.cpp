@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <systole/common/errors.hpp>
 #include <systole/dma/dma_engine.hpp>
 #include <systole/dram/dram.hpp>
@@ -17,15 +18,20 @@ Module& TpuChip::add(const std::string& name, const typename Module::Config& con
 }
 
 TpuChip::TpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
-    : Platform(name, config.core.clock, std::move(clock)) {
+    : Platform(name, config.core.clock, std::move(clock)),
+      memory("memory"),
+      irq("irq"),
+      reset("reset"),
+      core_irqs_("core_irq"),
+      irq_driver_(irq) {
   require(config.cores >= 1 && config.cores <= kMostCores, this->name(), "cores must be from 1 to 16");
-  require(config.hbm_shared || config.hbm.channels % config.cores == 0, this->name(),
+  require(config.hbm_shared || config.external_memory || config.hbm.channels % config.cores == 0, this->name(),
           "cores that do not share the HBM must each have the same number of its channels");
   Wiring wiring;
   std::vector<TensorCore*> cores;
   for (unsigned i = 0; i < config.cores; ++i) {
     TensorCoreConfig core = config.core;
-    core.direct_memory = true;
+    core.direct_memory = !config.external_memory;
     core.scalar.surroundings.core_index = i;
     core.scalar.surroundings.core_count = config.cores;
     cores.push_back(&add<TensorCore>(fmt::format("core{}", i), core));
@@ -33,7 +39,19 @@ TpuChip::TpuChip(const sc_core::sc_module_name& name, const Config& config, Shar
         {&cores.back()->registers,
          {core_address(i, hal::map::kRegisters), Bytes{hal::map::kVmem - hal::map::kRegisters} + core.vmem.size}});
   }
-  add_hbm(config, cores, wiring);
+  join_interrupts(cores);
+  for (TensorCore* core : cores) {
+    core->reset(reset);
+    if (config.external_memory) {
+      wiring.initiators.emplace_back(&core->memory, hal::map::kHbm);
+    }
+  }
+  if (config.external_memory) {
+    wiring.outside = {hal::map::kHbm, config.hbm.size};
+  } else {
+    add_hbm(config, cores, wiring);
+    memory.leave_unused();
+  }
   if (config.cmem) {
     SramConfig cmem = *config.cmem;
     cmem.clock = config.core.clock;
@@ -53,7 +71,13 @@ Router& TpuChip::add_router(const std::string& name, const Wiring& wiring) {
   for (const auto& [socket, window] : wiring.targets) {
     routes.outputs.push_back(window);
   }
+  if (wiring.outside) {
+    routes.outputs.push_back(*wiring.outside);
+  }
   auto& router = add<Router>(name, routes);
+  if (wiring.outside) {
+    router.output(wiring.targets.size()).bind(memory);
+  }
   for (std::size_t i = 0; i < wiring.initiators.size(); ++i) {
     wiring.initiators[i].first->bind(router.input(i + 1));
   }
@@ -61,6 +85,19 @@ Router& TpuChip::add_router(const std::string& name, const Wiring& wiring) {
     router.output(i).bind(*wiring.targets[i].first);
   }
   return router;
+}
+
+void TpuChip::join_interrupts(const std::vector<TensorCore*>& cores) {
+  core_irqs_.init(cores.size());
+  sc_core::sc_spawn_options options;
+  options.spawn_method();
+  for (std::size_t i = 0; i < cores.size(); ++i) {
+    cores[i]->irq(core_irqs_[i]);
+    options.set_sensitivity(&core_irqs_[i]);
+  }
+  const auto high = [](const sc_core::sc_signal<bool>& line) { return line.read(); };
+  sc_core::sc_spawn([this, high] { irq_driver_.set(std::any_of(core_irqs_.begin(), core_irqs_.end(), high)); },
+                    "join_irqs", &options);
 }
 
 void TpuChip::add_hbm(const Config& config, const std::vector<TensorCore*>& cores, Wiring& wiring) {
@@ -94,10 +131,12 @@ void TpuChip::add_host(const Config& config, Wiring& wiring) {
   DmaConfig dma = config.core.dma;
   dma.clock = config.core.clock;
   dma.queue_depth = kMostHostTransfers;
-  dma.port.direct = {{0, Bytes::max()}};
+  dma.port.direct = {config.external_memory ? AddressRange{hal::map::kHostMemory, kMemory}
+                                            : AddressRange{0, Bytes::max()}};
   LinkConfig pcie = config.pcie;
   pcie.clock = config.core.clock;
   auto& engine = add<DmaEngine>("host_dma", dma);
+  engine.reset(reset);
   auto& link = add<Link>("pcie", pcie);
   link.far.bind(add<Sram>("host", {config.core.clock, kMemory}).socket);
   wiring.initiators.emplace_back(&engine.memory, 0);

@@ -15,6 +15,11 @@ class TpuChip : public Platform {
  public:
   using Config = TpuConfig;
 
+  /// Bind it if, and only if, the config asks for external memory. Offset 0 is hal::map::kHbm.
+  OptionalOuterSocket memory;
+  OptionalOut<bool> irq;  ///< High while any scalar core's is.
+  OptionalIn<bool> reset;
+
   TpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});
 
  private:
@@ -22,6 +27,7 @@ class TpuChip : public Platform {
   struct Wiring {
     std::vector<std::pair<tlm::tlm_initiator_socket<>*, Address>> initiators;
     std::vector<std::pair<tlm::tlm_target_socket<>*, AddressRange>> targets;
+    std::optional<AddressRange> outside;  ///< What goes to the memory socket.
   };
 
   template <class Module>
@@ -32,8 +38,11 @@ class TpuChip : public Platform {
 
   void add_hbm(const Config& config, const std::vector<TensorCore*>& cores, Wiring& wiring);
   void add_host(const Config& config, Wiring& wiring);
+  void join_interrupts(const std::vector<TensorCore*>& cores);
 
   std::vector<std::unique_ptr<sc_core::sc_module>> modules_;
+  sc_core::sc_vector<sc_core::sc_signal<bool>> core_irqs_;
+  InterruptDriver irq_driver_;
 };
 
 }  // namespace systole

@@ -40,6 +40,9 @@ struct TpuConfig {
   /// if each core's operands had been placed in its share.
   bool hbm_shared = true;
 
+  /// On: the chip has no HBM. The first `hbm.size` bytes behind its memory socket stand in, reached by plain bursts.
+  bool external_memory = false;
+
   /// For planners: activations stay in VMEM where they fit, and device memory is for weights.
   bool resident_activations = false;
 

@@ -13,12 +13,7 @@ ActiveUnit::ActiveUnit(const sc_core::sc_module_name& name, std::string_view kin
       alarm_(this->clock(), [this](Cycles now) { wake(now); }),
       port_(memory, this->clock(), alarm_, port_config),
       irq_driver_(irq),
-      states_{State::kBusy, State::kIdle},
-      busy_probe_(declare_probe({"busy", ProbeKind::kNumber, 1})),
-      state_probe_(declare_probe({"state", ProbeKind::kState})) {
-  states_.insert(states_.end(), stalls);
-  states_.push_back(State::kFault);
-
+      account_(Unit::probes(), stalls) {
   bank_.computed(hal::unit::kStatus, [this](std::size_t) {
     status_read();
     return full_status();
@@ -26,7 +21,7 @@ ActiveUnit::ActiveUnit(const sc_core::sc_module_name& name, std::string_view kin
   bank_.stored(hal::unit::kIrqEnable, {&irq_enable_, 1}, [this](std::uint64_t, Cycles) { update_irq(); });
   bank_.computed(
       hal::unit::kCycles, [this](std::size_t i) { return cycles_before(this->clock().now())[i].second.count(); },
-      states_.size());
+      account_.before({}).size());
   bank_.computed(hal::unit::kCounters,
                  [this](std::size_t i) { return i < counters().size() ? counters()[i].read() : 0; });
 
@@ -41,25 +36,14 @@ void ActiveUnit::wake(Cycles now) {
   }
   port_.advance();
   const State next = step(now);
-  enter(fault() ? State::kFault : next, now);
+  account_.enter(fault() ? State::kFault : next, now);
   update_irq();
-}
-
-void ActiveUnit::enter(State state, Cycles now) {
-  if (state == state_) {
-    return;
-  }
-  spent_[static_cast<std::size_t>(state_)] += now - since_;
-  state_ = state;
-  since_ = now;
-  busy_probe_.set(now, state == State::kBusy ? 1 : 0);
-  state_probe_.set(now, static_cast<std::uint64_t>(state));
 }
 
 void ActiveUnit::fail(Diagnosis diagnosis) {
   set_fault(std::move(diagnosis));
   alarm_.cancel();
-  enter(State::kFault, clock().now());
+  account_.enter(State::kFault, clock().now());
   update_irq();
 }
 
@@ -71,18 +55,9 @@ void ActiveUnit::follow_reset() {
     clear_fault();
     alarm_.cancel();
     irq_enable_ = 0;
-    enter(State::kIdle, clock().now());
+    account_.enter(State::kIdle, clock().now());
     update_irq();
   }
-}
-
-std::vector<std::pair<State, Cycles>> ActiveUnit::cycles_before(Cycles end) const {
-  std::vector<std::pair<State, Cycles>> cycles;
-  cycles.reserve(states_.size());
-  for (const State state : states_) {
-    cycles.emplace_back(state, spent_[static_cast<std::size_t>(state)] + (state == state_ ? end - since_ : Cycles{}));
-  }
-  return cycles;
 }
 
 }  // namespace systole

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <array>
 #include <initializer_list>
 #include <systole/common/memory_port.hpp>
 #include <systole/common/register_bank.hpp>
 #include <systole/common/sockets.hpp>
+#include <systole/common/state_account.hpp>
 #include <systole/common/unit.hpp>
 #include <vector>
 
@@ -21,7 +21,7 @@ class ActiveUnit : public Unit {
   OptionalIn<bool> reset;  ///< Drops all work, and any fault. Counters run on.
 
   std::vector<hal::Register> register_map() const { return bank_.registers(); }
-  Cycles last_active() const override { return since_; }
+  Cycles last_active() const override { return account_.since(); }
 
  protected:
   /// `stalls` are the states it can be in besides idle, busy and fault.
@@ -50,14 +50,13 @@ class ActiveUnit : public Unit {
   MemoryPort& port() { return port_; }
   const MemoryPort& port() const { return port_; }
   Alarm& alarm() { return alarm_; }
-  State state() const { return state_; }
+  State state() const { return account_.state(); }
 
-  std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const override;
+  std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const override { return account_.before(end); }
 
  private:
   std::uint64_t full_status() const { return status() | (fault() ? hal::unit::kFault : 0); }
   void wake(Cycles now);
-  void enter(State state, Cycles now);
   void follow_reset();
 
   Alarm alarm_;
@@ -65,13 +64,7 @@ class ActiveUnit : public Unit {
   InterruptDriver irq_driver_;
   std::uint64_t irq_enable_ = 0;
   bool in_reset_ = false;
-
-  std::vector<State> states_;
-  std::array<Cycles, kStateNames.size()> spent_{};
-  State state_ = State::kIdle;
-  Cycles since_;
-  Probe& busy_probe_;
-  Probe& state_probe_;
+  StateAccount account_;
 };
 
 }  // namespace systole

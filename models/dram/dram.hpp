@@ -17,6 +17,11 @@ class Dram : public Memory {
 
   Dram(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});
 
+  /// Back-pressure for a source of single bursts: the first cycle from `at` in which the address's channel has room.
+  Cycles ready_for(Cycles at, Address address) const {
+    return cycle_of(timing_.ready_for(time_of(at, clock().frequency()), address));
+  }
+
   ProbeSet& probes() override;
 
  private:

@@ -1,0 +1,33 @@
+#include <systole/common/state_account.hpp>
+
+namespace systole {
+
+StateAccount::StateAccount(ProbeSet& probes, std::initializer_list<State> stalls)
+    : states_{State::kBusy, State::kIdle},
+      busy_probe_(probes.declare({"busy", ProbeKind::kNumber, 1})),
+      state_probe_(probes.declare({"state", ProbeKind::kState})) {
+  states_.insert(states_.end(), stalls);
+  states_.push_back(State::kFault);
+}
+
+void StateAccount::enter(State state, Cycles now) {
+  if (state == state_) {
+    return;
+  }
+  spent_[static_cast<std::size_t>(state_)] += now - since_;
+  state_ = state;
+  since_ = now;
+  busy_probe_.set(now, state == State::kBusy ? 1 : 0);
+  state_probe_.set(now, static_cast<std::uint64_t>(state));
+}
+
+std::vector<std::pair<State, Cycles>> StateAccount::before(Cycles end) const {
+  std::vector<std::pair<State, Cycles>> cycles;
+  cycles.reserve(states_.size());
+  for (const State state : states_) {
+    cycles.emplace_back(state, spent_[static_cast<std::size_t>(state)] + (state == state_ ? end - since_ : Cycles{}));
+  }
+  return cycles;
+}
+
+}  // namespace systole

@@ -4,6 +4,7 @@ kind: tpu
 clock: 1.05GHz  # published: Jouppi et al., ISCA 2023
 cores: 2  # published: Jouppi et al., ISCA 2023
 launch: 300ns  # assumed: as on v5e
+chunk: 64KiB  # assumed: a longer one would delay the end of a DMA by its own time
 mxu:
   count: 4  # published: Jouppi et al., ISCA 2023
   rows: 128  # published: Jouppi et al., ISCA 2023
@@ -21,7 +22,7 @@ vmem:
   read_ports: 3  # assumed: as on v5p
   write_ports: 1  # assumed: as on v5p
 dma:
-  startup: 500ns  # fitted: one DMA from HBM takes 0.65 us plus its bytes' time
+  startup: 480ns  # fitted: one DMA from HBM takes 0.65 us plus its bytes' time
   bandwidth: 1023GB/s  # fitted: the measured rate of one DMA from HBM
 scalar:
   data_memory: 1MiB  # published: JAX's tpu_info.py

@@ -21,7 +21,7 @@ vmem:
   read_ports: 3  # assumed: as on v5p
   write_ports: 1  # assumed: as on v5p
 dma:
-  startup: 500ns  # assumed: as on v4
+  startup: 500ns  # assumed: about as on v4
 scalar:
   data_memory: 1MiB  # published: JAX's tpu_info.py
 pcie:

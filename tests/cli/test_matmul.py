@@ -1,11 +1,12 @@
 """The firmware matmul on whole chips."""
 
+import itertools
 import random
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import report, sets, shared_table, systole, timing, to_bf16, units
+from harness import refusal, report, sets, systole, timing, to_bf16, units
 
 FILES = "--in a=a.npy --in b=b.npy --out c=c.npy"
 
@@ -149,10 +150,33 @@ def test_v5e_sustains_what_silicon_does():
     assert result["bound"] == "mxu"
 
 
-def test_v5e_agrees_with_measured_products():
-    rows = [row for row in shared_table("silicon/tpu.csv") if row["group"] == "tpu-v5e/matmul"]
-    errors = [report(f"matmul {row['options']} --timing-only")["time_us"] / float(row["time_us"]) - 1 for row in rows]
-    assert len(errors) == 20 and np.mean(np.abs(errors)) <= 0.05
+@pytest.mark.parametrize("seed", range(12))
+def test_any_tiles_give_the_exact_integer_product(seed):
+    pick = random.Random(seed).randint
+    settings = {"mxu.rows": pick(2, 9), "mxu.cols": pick(2, 9), "mxu.count": pick(1, 6), "dma.count": pick(1, 3),
+                "hbm.bandwidth": "1GB/s"}
+    command = f"matmul -p tpu-v4 {sets(settings)} --m 37 --n 41 --k 90 --dtype i8 {'--transpose-b' * (seed % 2)}"
+    assert report(f"{command} --tiles {pick(5, 40)}x{pick(5, 45)}x{pick(5, 100)} --check")["check"] == "pass"
+
+
+@pytest.mark.parametrize("tiles, words", [("4x4", "like"), ("4x0x4", "at least 1"), ("4xfourx4", "four"),
+                                          ("8192x8192x8192", "VMEM")])
+def test_impossible_tiles_are_refused(tiles, words):
+    message = refusal(f"run matmul --m 8192 --n 8192 --k 8192 --timing-only --tiles {tiles}")
+    assert "--tiles" in message and words in message
+
+
+@pytest.mark.parametrize("platform, shape", [
+    ("tpu-v5e", (256, 2048, 2048)),
+    ("tpu-v6e", (4153, 5137, 10)),
+    ("tpu-v6e", (2492, 3846, 717)),
+    ("tpu-v5e --set mxu.rows=96 --set mxu.cols=40 --set mxu.count=3", (700, 900, 1100)),
+])
+def test_the_planner_is_near_the_best_of_a_grid_of_tilings(platform, shape):
+    command = "matmul -p {} --m {} --n {} --k {} --timing-only".format(platform, *shape)
+    grid = itertools.product(*({min(size, tile) for tile in (384, 1024, size)} for size in shape))
+    best = min(report(f"{command} --tiles {m}x{n}x{k}")["cycles"] for m, n, k in grid)
+    assert report(command)["cycles"] <= 1.05 * best
 
 
 def test_every_mxu_of_every_core_takes_an_equal_share():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from harness import ROOT, report, sets, systole, timing
+from harness import ROOT, Vcd, refusal, report, sets, systole, timing
 
 PRESETS = sorted(path.stem for path in (ROOT / "platforms/presets").glob("*.yaml"))
 PRODUCT = "matmul --m 200 --n 600 --k 700 --timing-only"
@@ -99,14 +99,52 @@ CONDITIONAL = {
     "hbm.t_wr": ({"vmem.size": "128KiB"}, "5us", "20ns"),
 }
 
-# Those that other tests show at work: they change no timing here, or only refuse a run.
+SOFTMAX = "softmax --rows 64 --cols 1024 --timing-only --set launch=0us --set dma.startup=0us --set hbm.bandwidth=8TB/s"
+LONG_SOFTMAX = f"{SOFTMAX} --set vpu.lanes=8"
+COPY = "copy --bytes 8388608 --timing-only"
+SQUARE = "matmul --m 1024 --n 1024 --k 1024 --timing-only"
+SLOW_WRITES = {"dma.startup": "5us", "hbm.bandwidth": "20GB/s"}
+WIDE_BUNDLES = {"vpu.sublanes": 1, "vpu.registers": 1024, "vpu.alu_slots": 16, "vpu.load_slots": 16,
+                "vpu.store_slots": 16, "vpu.transcendental_slots": 16}
+
+# Settings that another workload shows: that workload, then a slow and a fast value.
+OTHER_WORKLOADS = {
+    "mxu.int8_rate": (f"{SQUARE} --dtype i8", 0, 2),
+    "mxu.fp8_rate": (f"{SQUARE} --dtype f8e4m3", 0, 2),
+    "vpu.lanes": (SOFTMAX, 16, 128),
+    "vpu.sublanes": (SOFTMAX, 1, 8),
+    "vpu.registers": (LONG_SOFTMAX, 8, 64),
+    "vpu.queue_depth": (f"{SOFTMAX} --set vmem.size=32KiB --set vmem.latency=200cycles", 1, 8),
+    "vpu.alu_slots": (LONG_SOFTMAX, 1, 4),
+    "vpu.load_slots": (LONG_SOFTMAX.replace("softmax", "add"), 1, 3),
+    "vpu.store_slots": (f"{LONG_SOFTMAX} --set vpu.alu_slots=16 --set vpu.transcendental_slots=4", 1, 4),
+    "vpu.transcendental_slots": (f"{LONG_SOFTMAX} --set vpu.alu_slots=16 --set vpu.store_slots=4", 1, 4),
+    "vpu.cross_lane_slots": (f"softmax --rows 4096 --cols 8 --timing-only {sets(WIDE_BUNDLES)}", 1, 4),
+    **{f"vpu.{slot}_latency": (SOFTMAX, "200 cycles", "2 cycles")
+       for slot in ("alu", "load", "store", "transcendental", "cross_lane")},
+    "vmem.activations": (f"{SQUARE} -p tpu-v1", "false", "true"),
+    "pcie.bandwidth": (f"{PRODUCT} --from-host", "8GB/s", "16GB/s"),
+    "pcie.latency": (f"{PRODUCT} --from-host", "20us", "500ns"),
+    "hbm.shared": (f"{COPY} -p tpu-v3 --cores 1", "false", "true"),
+    "hbm.hashing": ("matmul --m 8 --n 16384 --k 512 --tiles 8x1024x512 --timing-only", "false", "true"),
+    "hbm.write_batch": (COPY, 8, 64),
+    "hbm.queue_depth": (f"matmul --m 64 --n 4096 --k 1 --tiles 8x4096x1 --timing-only {sets(SLOW_WRITES)}", 1, 4096),
+}
+
+# Those that change no timing in a built-in workload, and the test that shows each at work.
 ELSEWHERE = {
-    "mxu.fidelity", "mxu.int8_rate", "scalar.data_memory", "scalar.instruction_memory", "semaphores", "hbm.size",
-    "hbm.hashing", "hbm.queue_depth", "hbm.write_batch", "cmem.size", "cmem.port_width", "cmem.latency",
-    "pcie.bandwidth", "pcie.latency", "hbm.shared", "vmem.activations", "mxu.fp8_rate", "mxu.floats",
-    "vpu.count", "vpu.sublanes", "vpu.lanes", "vpu.registers", "vpu.queue_depth",
-    *(f"vpu.{slot}_{what}" for slot in ("alu", "load", "store", "transcendental", "cross_lane")
-      for what in ("slots", "latency")),
+    "mxu.fidelity": "test_pe_fidelity_adds_the_pes_to_the_waveforms",
+    "scalar.data_memory": "test_a_kernels_variables_must_fit_its_data_memory",
+    "mxu.floats": "test_v1_multiplies_only_integers",
+    **dict.fromkeys(["cmem.size", "cmem.port_width", "cmem.latency"], "test_a_dma_from_cmem_takes_its_ports_time"),
+}
+
+# Those that only decide whether a workload fits: the workload, a value that is too small, and one that is enough.
+ROOM = {
+    "scalar.instruction_memory": (PRODUCT, "1KiB", "16KiB"),
+    "semaphores": (PRODUCT, 11, 12),
+    "hbm.size": (PRODUCT, "1MiB", "2MiB"),
+    "vpu.count": (SOFTMAX, 0, 1),
 }
 
 
@@ -122,9 +160,30 @@ def test_a_setting_matters_where_it_binds(key):
     assert slower > 1.01 * faster
 
 
+@pytest.mark.parametrize("key", OTHER_WORKLOADS)
+def test_a_setting_matters_to_the_workload_that_uses_it(key):
+    workload, slow, fast = OTHER_WORKLOADS[key]
+    slower, faster = (report(f"{workload} {sets({key: value})}")["cycles"] for value in (slow, fast))
+    assert slower > 1.01 * faster
+
+
+@pytest.mark.parametrize("key", ROOM)
+def test_a_setting_decides_what_fits(key):
+    workload, too_little, enough = ROOM[key]
+    assert refusal(f"run {workload} {sets({key: too_little})}")
+    assert report(f"{workload} {sets({key: enough})}")["cycles"] > 0
+
+
+def test_pe_fidelity_adds_the_pes_to_the_waveforms():
+    for fidelity in ("tile", "pe"):
+        settings = sets({"mxu.rows": 2, "mxu.cols": 2, "mxu.fidelity": fidelity})
+        systole(f"run matmul -p array --m 2 --n 2 --k 2 --vcd {fidelity}.vcd {settings}")
+    assert len(Vcd("pe.vcd").changes) >= len(Vcd("tile.vcd").changes) + 3 * 4
+
+
 def test_no_setting_lacks_a_test():
     keys = set(re.findall(r"^\| `([\w.]+)`", systole("show tpu-v5e --settings").stdout, re.MULTILINE))
-    assert keys == {*SLOWER, *CONDITIONAL, *ELSEWHERE}
+    assert keys == {*SLOWER, *CONDITIONAL, *OTHER_WORKLOADS, *ROOM, *ELSEWHERE}
 
 
 def test_the_manual_lists_todays_settings():

@@ -170,13 +170,13 @@ State CommandUnit::step(Cycles now) {
     fail_command(commands_[running_ - 1].id, "the host has too little memory for its values; try a timing-only run");
   }
   if (const auto& error = port().error()) {
-    fail_command(error->command, error->text);
+    fail_command(error->command, error->text, error->range);
   }
   return next;
 }
 
-void CommandUnit::fail_command(std::uint64_t id, const std::string& text) {
-  fail({fmt::format("command {}: {}", id, text), std::ranges::find(commands_, id, &Command::id)->site});
+void CommandUnit::fail_command(std::uint64_t id, const std::string& text, const std::optional<StridedRange>& range) {
+  fail({fmt::format("command {}: {}", id, text), std::ranges::find(commands_, id, &Command::id)->site, range});
 }
 
 void CommandUnit::clear() {

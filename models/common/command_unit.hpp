@@ -57,7 +57,7 @@ class CommandUnit : public ActiveUnit {
   void submit(Cycles at);
   std::optional<std::string> check_semaphores(const hal::Sync& sync) const;
   const hal::SemaphoreCount* unmet_wait(const Command& command) const;
-  void fail_command(std::uint64_t id, const std::string& text);
+  void fail_command(std::uint64_t id, const std::string& text, const std::optional<StridedRange>& range = {});
 
   struct Header {
     std::uint64_t site = 0;

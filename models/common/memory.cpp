@@ -52,10 +52,36 @@ void Memory::move_data(const tlm::tlm_generic_payload& payload, const StridedRan
   }
 }
 
+bool Memory::follow_known(tlm::tlm_generic_payload& payload, const StridedRange& range) {
+  auto* chunk = payload.get_extension<ChunkExtension>();
+  if (payload.get_data_ptr() == nullptr) {
+    if (payload.is_write()) {
+      known_->deposit(range, chunk->offset, chunk->real,
+                      [this](Address at, auto bytes) { storage_->write(at, bytes); });
+    } else if (chunk->real != nullptr) {
+      known_->collect(range, chunk->offset, *chunk->real,
+                      [this](Address at, auto bytes) { storage_->read(at, bytes); });
+    }
+  } else if (payload.is_write()) {
+    if (payload.get_byte_enable_ptr() == nullptr) {
+      known_->learn(range);
+    }
+  } else if (!known_->knows(range)) {
+    if (chunk != nullptr) {
+      chunk->unknown = true;
+    }
+    payload.set_response_status(tlm::TLM_GENERIC_ERROR_RESPONSE);
+  }
+  return payload.is_response_ok();
+}
+
 void Memory::transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) {
   StridedRange range = footprint(payload);
   payload.set_response_status(check(payload, range));
   if (!payload.is_response_ok() || payload.get_command() == tlm::TLM_IGNORE_COMMAND) {
+    return;
+  }
+  if (tracks_known_ && !follow_known(payload, range)) {
     return;
   }
   payload.set_dmi_allowed(dmi_allowed_);
@@ -88,6 +114,14 @@ unsigned Memory::debug(tlm::tlm_generic_payload& payload) {
   }
   const std::span bytes(reinterpret_cast<std::byte*>(payload.get_data_ptr()),
                         std::min<std::uint64_t>(payload.get_data_length(), size_.count() - address));
+  if (tracks_known_ && !bytes.empty()) {
+    const StridedRange range = StridedRange::contiguous(address, Bytes{bytes.size()});
+    if (payload.is_write()) {
+      known_->learn(range);
+    } else if (!known_->knows(range)) {
+      return 0;
+    }
+  }
   if (payload.is_read()) {
     storage_->read(address, bytes);
   } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <systole/common/known_bytes.hpp>
 #include <systole/common/sockets.hpp>
 #include <systole/common/sparse_storage.hpp>
 #include <systole/common/timeline.hpp>
@@ -20,7 +21,15 @@ class Memory : public Unit, private TargetHandler {
   void allow_dmi(bool allowed);
 
   /// From now on it holds the same bytes as `other`, with its own timing and counters. Call it before any access.
-  void share_bytes_of(const Memory& other) { storage_ = other.storage_; }
+  void share_bytes_of(const Memory& other) {
+    storage_ = other.storage_;
+    known_ = other.known_;
+  }
+
+  /// For a timing-only run. From here on a byte has a value only if a write gave it one, and to read others is an
+  /// error.
+  void track_known_bytes() { tracks_known_ = true; }
+  const KnownBytes* known_bytes() const { return tracks_known_ ? known_.get() : nullptr; }
 
   Cycles last_active() const override { return Cycles{busy_.end()}; }
 
@@ -45,9 +54,12 @@ class Memory : public Unit, private TargetHandler {
 
   tlm::tlm_response_status check(const tlm::tlm_generic_payload& payload, const StridedRange& range) const;
   void move_data(const tlm::tlm_generic_payload& payload, const StridedRange& range);
+  bool follow_known(tlm::tlm_generic_payload& payload, const StridedRange& range);
 
   Bytes size_;
   std::shared_ptr<SparseStorage> storage_ = std::make_shared<SparseStorage>();
+  std::shared_ptr<KnownBytes> known_ = std::make_shared<KnownBytes>();
+  bool tracks_known_ = false;
   bool dmi_allowed_ = false;
   bool dmi_granted_ = false;
   Bytes read_;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <systole/common/errors.hpp>
 #include <systole/common/memory_port.hpp>
+#include <utility>
 
 namespace systole {
 namespace {
@@ -99,9 +100,9 @@ MemoryPort::MemoryPort(InitiatorSocket& socket, const CycleClock& clock, Alarm& 
 MemoryPort::~MemoryPort() = default;
 
 MemoryPort::Ticket MemoryPort::begin(Direction direction, const StridedRange& range, std::span<std::byte> data,
-                                     std::uint64_t command) {
+                                     std::uint64_t command, RealBytes* real) {
   Lane& its = lane(direction);
-  its.waiting.push_back({range.simplified(), data.empty() ? nullptr : data.data(), command, {}});
+  its.waiting.push_back({range.simplified(), data.empty() ? nullptr : data.data(), command, {}, real});
   const Ticket ticket{direction, ++its.begun};
   pump(direction);
   return ticket;
@@ -148,6 +149,8 @@ bool MemoryPort::send_chunk(Direction direction, Cycles now) {
   const StridedRange piece = transfer.range.piece(transfer.sent, config_.chunk);
   chunk_->shape = piece;
   chunk_->command = transfer.command;
+  chunk_->real = transfer.real;
+  chunk_->offset = transfer.sent.count();
   prepare(chunk_payload_, direction, piece.base,
           transfer.data == nullptr ? nullptr : transfer.data + transfer.sent.count(), piece.size());
   sc_core::sc_time delay = sc_core::SC_ZERO_TIME;
@@ -201,8 +204,10 @@ MemoryPort::Flight& MemoryPort::depart(Lane& lane, Bytes size, Cycles now) {
 
 void MemoryPort::check(const tlm::tlm_generic_payload& payload, const StridedRange& range, std::uint64_t command) {
   if (!payload.is_response_ok() && !error_) {
-    error_ = {command, fmt::format("{} of {}: {}", payload.is_read() ? "read" : "write", to_string(range),
-                                   meaning_of(payload.get_response_status()))};
+    error_ = {command,
+              fmt::format("{} of {}: {}", payload.is_read() ? "read" : "write", to_string(range),
+                          meaning_of(payload.get_response_status())),
+              range, std::exchange(chunk_->unknown, false)};
   }
 }
 

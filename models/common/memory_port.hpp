@@ -29,17 +29,20 @@ class MemoryPort {
   struct Error {
     std::uint64_t command;
     std::string text;  ///< Like "read of 0x10 + 4 bytes: the target does not allow that".
+    StridedRange range{};
+    bool unknown_value = false;
   };
 
   MemoryPort(InitiatorSocket& socket, const CycleClock& clock, Alarm& owner, PortConfig config);
   ~MemoryPort();
 
   /// `data` is the range packed densely, or empty to move nothing, and stays valid until the transfer is done.
-  Ticket read(const StridedRange& range, std::span<std::byte> data, std::uint64_t command) {
-    return begin(Direction::kRead, range, data, command);
+  /// So does `real`, which carries the known bytes of a transfer that has no data, along direct paths.
+  Ticket read(const StridedRange& range, std::span<std::byte> data, std::uint64_t command, RealBytes* real = nullptr) {
+    return begin(Direction::kRead, range, data, command, real);
   }
-  Ticket write(const StridedRange& range, std::span<std::byte> data, std::uint64_t command) {
-    return begin(Direction::kWrite, range, data, command);
+  Ticket write(const StridedRange& range, std::span<std::byte> data, std::uint64_t command, RealBytes* real = nullptr) {
+    return begin(Direction::kWrite, range, data, command, real);
   }
 
   /// The owner calls this first whenever it wakes.
@@ -62,6 +65,7 @@ class MemoryPort {
     std::byte* data;
     std::uint64_t command;
     Bytes sent;
+    RealBytes* real;
   };
 
   struct Flight {
@@ -87,7 +91,8 @@ class MemoryPort {
   Lane& lane(Direction direction) { return lanes_[static_cast<std::size_t>(direction)]; }
   const Lane& lane(Direction direction) const { return lanes_[static_cast<std::size_t>(direction)]; }
 
-  Ticket begin(Direction direction, const StridedRange& range, std::span<std::byte> data, std::uint64_t command);
+  Ticket begin(Direction direction, const StridedRange& range, std::span<std::byte> data, std::uint64_t command,
+               RealBytes* real);
   void pump(Direction direction);
   bool goes_direct(const Transfer& transfer) const;
   bool send_chunk(Direction direction, Cycles now);

@@ -71,11 +71,18 @@ using OptionalIn = sc_core::sc_port<sc_core::sc_signal_in_if<T>, 1, sc_core::SC_
 template <class T>
 using OptionalOut = sc_core::sc_port<sc_core::sc_signal_inout_if<T>, 1, sc_core::SC_ZERO_OR_MORE_BOUND>;
 
+struct RealBytes;
+
 /// Makes one payload stand for a whole strided chunk. It is only ever sent along paths wired wholly from our modules.
 /// The payload's data is the chunk packed densely, or null for "no data".
 struct ChunkExtension : tlm::tlm_extension<ChunkExtension> {
   StridedRange shape;  ///< Its base is ignored: routers translate the payload's address.
   std::uint64_t command = 0;
+
+  // For memories that keep track of unknown bytes.
+  RealBytes* real = nullptr;  ///< With no data: what a read fills in, or a write brings.
+  std::uint64_t offset = 0;   ///< Of this chunk in the transfer that `real` belongs to.
+  bool unknown = false;       ///< Set, with an error, by a target that is asked for data it does not have.
 
   tlm::tlm_extension_base* clone() const override { return new ChunkExtension(*this); }
   void copy_from(const tlm::tlm_extension_base& other) override { *this = static_cast<const ChunkExtension&>(other); }

@@ -7,6 +7,7 @@
 #include <systemc>
 #include <systole/common/cycle_clock.hpp>
 #include <systole/common/probe.hpp>
+#include <systole/common/strided_range.hpp>
 #include <systole/common/unit_record.hpp>
 #include <systole/hal/queue_registers.hpp>
 #include <vector>
@@ -17,6 +18,10 @@ namespace systole {
 struct Diagnosis {
   std::string text;
   hal::Site site{};  ///< Where the command concerned was issued; line 0 if that is not known.
+
+  /// The addresses at fault, as the unit sees them, for whoever knows what lies there.
+  std::optional<StridedRange> range{};
+  bool unknown_value = false;  ///< They exist, but a timing-only run has no values for them.
 };
 
 /// What every block of hardware has: a clock, probes, counters, and an account of its cycles.

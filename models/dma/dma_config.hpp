@@ -10,7 +10,7 @@ struct DmaConfig {
   Cycles startup{};  ///< From taking a descriptor to its first request. It overlaps the commands before it.
   unsigned queue_depth = 8;
   PortConfig port{};
-  bool values = true;  ///< Off: the same cycles, with no data moved.
+  bool values = true;  ///< Off: the same cycles, moving only the bytes that memories know (see KnownBytes).
 };
 
 }  // namespace systole

@@ -34,6 +34,9 @@ std::optional<std::string> DmaEngine::decode(Command& command) const {
     return fmt::format("the copy from {} to {} is empty, or runs past the end of the address space", to_string(source),
                        to_string(destination));
   }
+  if (destination.size().count() > destination.end() - destination.base) {
+    return fmt::format("the destination, {}, overlaps itself", to_string(destination));
+  }
   if (const auto shared = shared_address(source, destination)) {
     return fmt::format("the source and the destination overlap at {:#x}", *shared);
   }
@@ -83,7 +86,8 @@ bool DmaEngine::read_chunk(Cycles now) {
   held_ += source.size();
   const bool last = copy.asked == copy.source.size();
   Chunk& chunk = chunks_.emplace_back(Chunk{copy.command, destination, pool_.take(source.size()), {}, last});
-  chunk.ticket = port().read(source, chunk.data.bytes(), copy.command);
+  chunk.real.source = source.base;
+  chunk.ticket = port().read(source, chunk.data.bytes(), copy.command, &chunk.real);
   source_probe_.set(now, source.base);
   if (last) {
     copies_.pop_front();
@@ -96,7 +100,7 @@ bool DmaEngine::write_chunk(Cycles now) {
     return false;
   }
   Chunk& chunk = chunks_[writing_++];
-  chunk.ticket = port().write(chunk.destination, chunk.data.bytes(), chunk.command);
+  chunk.ticket = port().write(chunk.destination, chunk.data.bytes(), chunk.command, &chunk.real);
   destination_probe_.set(now, chunk.destination.base);
   return true;
 }

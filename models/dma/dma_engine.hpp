@@ -3,6 +3,7 @@
 #include <deque>
 #include <systole/common/buffer_pool.hpp>
 #include <systole/common/command_unit.hpp>
+#include <systole/common/known_bytes.hpp>
 #include <systole/dma/dma_config.hpp>
 
 namespace systole {
@@ -30,6 +31,7 @@ class DmaEngine : public CommandUnit {
     BufferPool::Buffer data;
     MemoryPort::Ticket ticket;
     bool ends_command;
+    RealBytes real{};
   };
 
   std::optional<std::string> decode(Command& command) const override;

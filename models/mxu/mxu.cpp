@@ -42,6 +42,8 @@ Mxu::Mxu(const sc_core::sc_module_name& name, const Config& config, SharedClock 
   declare_counter("stream_cycles", [this] { return stream_cycles_.count(); });
   declare_counter("multiply_adds", [this] { return multiply_adds_; });
   declare_counter("padded_multiply_adds", [this] { return padded_multiply_adds_; });
+  declare_counter("flops", [this] { return flops_; });
+  declare_counter("ideal_pe_cycles", [this] { return ideal_pe_cycles_; });
 }
 
 ProbeSet& Mxu::probes() {
@@ -163,7 +165,10 @@ void Mxu::fetch_fold(Cycles now) {
     if (walked_ == nullptr) {
       return;
     }
-    walk_.emplace(config_, walked_->as<hal::MxuCommand>());
+    const auto product = walked_->as<hal::MxuCommand>();
+    walk_.emplace(config_, product);
+    flops_ += 2 * product.m * product.n * product.k;
+    ideal_pe_cycles_ += ceil_div(product.m * product.n * product.k, std::uint64_t{config_.rate(product.type)});
   }
   FoldWalk::Step step = walk_->step();
   if (step.opens_strip) {

@@ -159,6 +159,8 @@ bool Hart::read_memory(Address address, std::span<std::byte> bytes) const {
   return state_->memory.read(address, bytes);
 }
 
+void Hart::track_known_bytes(KnownBytes* known) { state_->memory.track_known_bytes(known); }
+
 bool Hart::write_memory(Address address, std::span<const std::byte> bytes) {
   // To the program this is another agent's store, which must fail a store-conditional.
   state_->reservation.reset();

@@ -11,6 +11,8 @@
 
 namespace systole {
 
+class KnownBytes;
+
 namespace riscv {
 struct State;
 }
@@ -93,6 +95,9 @@ class Hart {
   /// False, with nothing copied, unless the range lies in one of the hart's memories: data memory, for a write.
   bool read_memory(Address address, std::span<std::byte> bytes) const;
   bool write_memory(Address address, std::span<const std::byte> bytes);
+
+  /// While this is not null, a load of data memory that it does not know, by offset, is a fault, and stores teach it.
+  void track_known_bytes(KnownBytes* known);
 
  private:
   std::shared_ptr<const Program> program_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string_view>
 #include <systole/common/errors.hpp>
+#include <systole/common/known_bytes.hpp>
 #include <systole/scalar/local_memory.hpp>
 
 namespace systole {
@@ -75,6 +76,7 @@ LocalMemory::LocalMemory(const Hart::Config& config, const Program& program)
       instruction_size_(config.instruction_size.count()),
       code_(program.code()) {
   check(config, program);
+  track_known_bytes(nullptr);
   // The host's page tables make the memory sparse, so an access needs no look-up of ours.
   void* pages = mmap(nullptr, data_size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (pages == MAP_FAILED) {
@@ -93,6 +95,16 @@ LocalMemory::LocalMemory(const Hart::Config& config, const Program& program)
 
 void LocalMemory::Unmap::operator()(std::byte* pages) const { munmap(pages, size); }
 
+void LocalMemory::track_known_bytes(KnownBytes* known) {
+  known_ = known;
+  plain_size_ = known == nullptr ? data_size_ - (sizeof(std::uint64_t) - 1) : 0;
+}
+
+bool LocalMemory::is_unknown(Address address, std::size_t size) const {
+  return known_ != nullptr && contains(data_base_, data_size_, address, size) &&
+         !known_->knows(StridedRange::contiguous(address - data_base_, Bytes{size}));
+}
+
 bool LocalMemory::touches_data(Address address, std::size_t size) const {
   return overlaps(data_base_, data_size_, address, size);
 }
@@ -102,6 +114,9 @@ bool LocalMemory::touches_instructions(Address address, std::size_t size) const 
 }
 
 bool LocalMemory::read(Address address, std::span<std::byte> bytes) const {
+  if (is_unknown(address, bytes.size())) {
+    return false;
+  }
   if (contains(data_base_, data_size_, address, bytes.size())) {
     std::copy_n(data_.get() + (address - data_base_), bytes.size(), bytes.begin());
     return true;
@@ -122,6 +137,9 @@ bool LocalMemory::write(Address address, std::span<const std::byte> bytes) {
     return false;
   }
   std::ranges::copy(bytes, data_at(address));
+  if (known_ != nullptr) {
+    known_->learn(StridedRange::contiguous(address - data_base_, Bytes{bytes.size()}));
+  }
   return true;
 }
 

@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <cstring>
 #include <systole/common/errors.hpp>
+#include <systole/common/known_bytes.hpp>
 #include <systole/hal/memory_map.hpp>
+#include <systole/scalar/firmware_place.hpp>
+#include <systole/scalar/print_format.hpp>
 #include <systole/scalar/scalar_core.hpp>
+#include <systole/scalar/watchdog.hpp>
 
 namespace systole {
 namespace {
@@ -54,10 +58,14 @@ ScalarCore::ScalarCore(const sc_core::sc_module_name& name, const Config& config
   bank().stored(hal::control::kArguments, arguments_);
   bank().action(hal::control::kStart, [this](std::uint64_t, Cycles at) { start(at); });
   bank().action(hal::control::kExit, [this](std::uint64_t code, Cycles) { exit(code); });
+  bank().action(hal::control::kPrint, [this](std::uint64_t record, Cycles) { print(record, false); });
+  bank().action(hal::control::kAbort, [this](std::uint64_t record, Cycles) { print(record, true); });
   declare_counter("instructions", [this] { return instructions(); });
   on_change(semaphore_irq, "follow_semaphore_irq", [this] { follow_interrupts(); });
   on_change(unit_irqs, "follow_unit_irqs", [this] { follow_interrupts(); });
 }
+
+ScalarCore::~ScalarCore() = default;
 
 Hart ScalarCore::boot(std::shared_ptr<const Program> program) const {
   const Address stack_limit = program->data().empty() ? hal::map::kDataMemory : program->data().back().end();
@@ -76,6 +84,26 @@ void ScalarCore::move_data(bool read, Address offset, std::span<std::byte> bytes
   }
 }
 
+void ScalarCore::move_known(const tlm::tlm_generic_payload& payload, const StridedRange& range) {
+  const auto* chunk = payload.get_extension<ChunkExtension>();
+  if (chunk == nullptr) {
+    return;
+  }
+  const StridedRange whole = StridedRange::contiguous(0, config_.data_memory);
+  if (!known_) {
+    known_ = std::make_unique<KnownBytes>();
+    known_->learn(whole);
+  }
+  if (payload.is_write()) {
+    known_->deposit(range, chunk->offset, chunk->real,
+                    [this](Address at, auto bytes) { hart_->write_memory(hal::map::kDataMemory + at, bytes); });
+    // Checked loads and stores are slow, so they last only while something is unknown.
+    hart_->track_known_bytes(known_->knows(whole) ? nullptr : known_.get());
+  } else if (chunk->real != nullptr) {
+    known_->collect(range, chunk->offset, *chunk->real, [this](Address at, auto bytes) { move_data(true, at, bytes); });
+  }
+}
+
 void ScalarCore::transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& /*delay*/) {
   const StridedRange range = footprint(payload);
   if (!hart_ || !range.valid() || range.end() > config_.data_memory.count()) {
@@ -87,7 +115,12 @@ void ScalarCore::transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& 
   } else {
     payload.set_response_status(tlm::TLM_OK_RESPONSE);
     auto* data = reinterpret_cast<std::byte*>(payload.get_data_ptr());
-    if (data != nullptr && payload.get_command() != tlm::TLM_IGNORE_COMMAND) {
+    if (payload.get_command() == tlm::TLM_IGNORE_COMMAND) {
+      return;
+    }
+    if (data == nullptr) {
+      move_known(payload, range);
+    } else {
       range.for_each_run([&](Address run) {
         move_data(payload.is_read(), run, {data, range.width.count()});
         data += range.width.count();
@@ -102,6 +135,9 @@ unsigned ScalarCore::debug(tlm::tlm_generic_payload& payload) {
     return 0;
   }
   const auto length = std::min<std::size_t>(payload.get_data_length(), config_.data_memory.count() - offset);
+  if (payload.is_read() && known_ && !known_->knows(StridedRange::contiguous(offset, Bytes{length}))) {
+    return 0;
+  }
   move_data(payload.is_read(), offset, {reinterpret_cast<std::byte*>(payload.get_data_ptr()), length});
   return static_cast<unsigned>(length);
 }
@@ -122,6 +158,8 @@ void ScalarCore::start(Cycles at) {
   clear();  // A run that was ended in this very cycle may have left an access under way.
   earlier_instructions_ = instructions();
   hart_ = boot(program_);
+  known_.reset();
+  asleep_ = false;
   watches_interrupts_ = may_watch_interrupts(program_->code().contents);
   running_ = true;
   first_instruction_ = at + config_.launch;
@@ -162,6 +200,12 @@ State ScalarCore::step(Cycles now) {
     if (access_ && !finish_access()) {
       return State::kMemory;
     }
+    if (watchdog_ != nullptr && watchdog_->expired()) {
+      fail({fmt::format(
+          "the firmware seems to loop for ever: after {} instructions it has long finished no new command, and is {}",
+          instructions(), place())});
+      break;
+    }
     const Hart::Stop stop = run(now);
     if (hart_->now() > now) {
       continue;
@@ -172,7 +216,7 @@ State ScalarCore::step(Cycles now) {
     if (stop == Hart::Stop::kAccess) {
       begin_access();
     } else if (stop == Hart::Stop::kFault) {
-      fail({fmt::format("{}, {}", describe(hart_->fault()), place())});
+      report_trap();
     }
   }
   if (!fault()) {
@@ -187,15 +231,60 @@ Hart::Stop ScalarCore::run(Cycles now) {
   // An interrupt must find the core where it really is, and a line that is high now may have fallen by the next wfi.
   const bool in_step = watches_interrupts_ || software_line_ || external_line_ || hart_->csr(kMtvec) != 0;
   const Cycles until = now + (in_step ? 1_cycles : kQuantum);
-  if (!pc_probe_.watched()) {
-    return hart_->run(until);
-  }
-  Hart::Stop stop = Hart::Stop::kTimeUp;
-  while (stop == Hart::Stop::kTimeUp && hart_->now() < until) {
-    pc_probe_.set(hart_->now(), hart_->pc());
-    stop = hart_->run(hart_->now() + 1_cycles);
+  const Hart::Stop stop = pc_probe_.watched() || debugger_ != nullptr ? run_by_instruction(until) : hart_->run(until);
+  if (watchdog_ != nullptr) {
+    // A debugger's single steps must weigh what the same instructions do in one go.
+    const bool costly = in_step || (stop == Hart::Stop::kAccess && hart_->now() == now);
+    watchdog_->charge((hart_->now() - now).count() + (costly ? Watchdog::kWake : 0));
   }
   return stop;
+}
+
+Hart::Stop ScalarCore::run_by_instruction(Cycles until) {
+  Hart::Stop stop = Hart::Stop::kTimeUp;
+  for (bool go_on = true; go_on && stop == Hart::Stop::kTimeUp && hart_->now() < until;) {
+    go_on = debugger_ == nullptr || show_debugger();
+    pc_probe_.set(hart_->now(), hart_->pc());
+    stop = hart_->run(hart_->now() + 1_cycles);
+    asleep_ = stop == Hart::Stop::kWaiting;
+  }
+  return stop;
+}
+
+bool ScalarCore::show_debugger() {
+  const bool sleeps_on = asleep_ && (hart_->csr(kMip).value_or(0) & hart_->mie()) == 0;
+  if (sleeps_on || shown_ == std::pair(instructions(), hart_->pc())) {
+    return false;
+  }
+  const bool alone = debugger_->before_instruction(*this);
+  shown_ = {instructions(), hart_->pc()};
+  return alone;
+}
+
+void ScalarCore::report_trap() {
+  const HartFault& trap = hart_->fault();
+  Diagnosis diagnosis{fmt::format("{}, {}", describe(trap), place())};
+  diagnosis.unknown_value = trap.cause == TrapCause::kUnknownValue;
+  if (diagnosis.unknown_value || trap.cause == TrapCause::kLoadAccess || trap.cause == TrapCause::kStoreAccess) {
+    diagnosis.range = StridedRange::contiguous(trap.tval, 1_B);
+  }
+  fail(std::move(diagnosis));
+}
+
+void ScalarCore::print(Address record, bool aborts) {
+  const FirmwareMessage message = read_message(record, [this](Address address, std::span<std::byte> bytes) {
+    return hart_ && hart_->read_memory(address, bytes);
+  });
+  if (message.problem) {
+    fail({fmt::format("a message cannot be printed: {}, {}", *message.problem, place())});
+  } else if (aborts) {
+    fail({message.text.substr(0, message.text.find_last_not_of('\n') + 1), message.site});
+  } else if (print_handler_) {
+    print_handler_(message.text);
+  }
+  if (watchdog_ != nullptr) {
+    watchdog_->charge(Watchdog::kPrint + message.text.size());
+  }
 }
 
 void ScalarCore::begin_access() {
@@ -205,11 +294,23 @@ void ScalarCore::begin_access() {
   }
   access_data_ = access.data;
   const StridedRange range = StridedRange::contiguous(access.address, access.size);
+  if (allowed_ && !allowed_(range)) {
+    fail({fmt::format("{} {:#x}, {}", access.direction == Direction::kRead ? "load from" : "store to", access.address,
+                      place()),
+          {},
+          range});
+    return;
+  }
   const auto data = std::as_writable_bytes(std::span(&access_data_, 1)).first(access.size.count());
   access_ = access.direction == Direction::kRead ? port().read(range, data, 0) : port().write(range, data, 0);
 }
 
 bool ScalarCore::finish_access() {
+  if (const auto& error = port().error(); error && error->unknown_value) {
+    const Trap trap{TrapCause::kUnknownValue, hart_->pc(), error->range.base};
+    fail({fmt::format("{}, {}", describe(trap), place()), {}, error->range, true});
+    return false;
+  }
   if (port().error()) {
     port().clear();
     hart_->fail_access();
@@ -228,10 +329,7 @@ void ScalarCore::clear() {
   running_ = false;
 }
 
-std::string ScalarCore::place() const {
-  const std::string line = hart_->program().source_line(hart_->pc());
-  return line.empty() ? fmt::format("at pc {:#x}", hart_->pc()) : fmt::format("at {} (pc {:#x})", line, hart_->pc());
-}
+std::string ScalarCore::place() const { return hart_ ? place_of(*hart_) : "before any firmware ran"; }
 
 std::optional<Diagnosis> ScalarCore::unfinished() const {
   if (!running_) {

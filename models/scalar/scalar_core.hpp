@@ -10,6 +10,19 @@
 
 namespace systole {
 
+class KnownBytes;
+class ScalarCore;
+class Watchdog;
+
+/// Sees a core before each of its instructions. It may take any amount of the host's time, and changes no cycle.
+class ScalarDebugger {
+ public:
+  virtual ~ScalarDebugger() = default;
+
+  /// True asks to see this core's next instruction before any other unit moves, where that changes nothing.
+  virtual bool before_instruction(ScalarCore& core) = 0;
+};
+
 /// A RISC-V core that runs firmware. It runs ahead of the simulation within its own memories, and falls back into step
 /// before any access outside them.
 class ScalarCore : public ActiveUnit, private TargetHandler {
@@ -25,6 +38,7 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   sc_core::sc_port<sc_core::sc_signal_in_if<bool>, 0, sc_core::SC_ZERO_OR_MORE_BOUND> unit_irqs;
 
   ScalarCore(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});
+  ~ScalarCore() override;
 
   /// Sets what the `start` register will run. Throws InputError if it does not fit.
   void load_firmware(std::shared_ptr<const Program> program);
@@ -35,6 +49,27 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
 
   std::uint64_t instructions() const { return earlier_instructions_ + (hart_ ? hart_->instructions_retired() : 0); }
   std::optional<Diagnosis> unfinished() const override;
+  bool waits_for_semaphore() const { return running_ && state() == State::kSemaphore; }
+
+  /// Like "at kernel.cpp:12 (pc 0x10040)", once firmware has started.
+  std::string place() const;
+
+  /// Takes what firmware prints, in the pieces that it prints. Without a handler that is dropped.
+  void on_print(std::function<void(std::string_view)> handler) { print_handler_ = std::move(handler); }
+
+  /// A load or a store on the bus that `allowed` refuses is a fault.
+  void guard_accesses(std::function<bool(const StridedRange&)> allowed) { allowed_ = std::move(allowed); }
+
+  /// The core charges it, and stops with a fault when it expires. It must outlive the simulation.
+  void set_watchdog(Watchdog& watchdog) { watchdog_ = &watchdog; }
+
+  /// Null until a transfer with no data has touched the data memory.
+  const KnownBytes* known_bytes() const { return known_.get(); }
+
+  /// For debuggers. The hart is null until firmware has started, and its pc must stay put while it is accessing.
+  void set_debugger(ScalarDebugger* debugger) { debugger_ = debugger; }
+  Hart* hart() { return hart_ ? &*hart_ : nullptr; }
+  bool accessing() const { return access_.has_value(); }
 
  private:
   State step(Cycles now) override;
@@ -52,7 +87,11 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   void begin_access();
   Hart::Stop run(Cycles now);
   void follow_interrupts();
-  std::string place() const;
+  Hart::Stop run_by_instruction(Cycles until);
+  bool show_debugger();
+  void print(Address record, bool aborts);
+  void report_trap();
+  void move_known(const tlm::tlm_generic_payload& payload, const StridedRange& range);
 
   Config config_;
   std::shared_ptr<const Program> program_;
@@ -69,6 +108,14 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   bool software_line_ = false;
   bool external_line_ = false;
   Probe& pc_probe_;
+
+  std::unique_ptr<KnownBytes> known_;
+  std::function<void(std::string_view)> print_handler_;
+  std::function<bool(const StridedRange&)> allowed_;
+  Watchdog* watchdog_ = nullptr;
+  ScalarDebugger* debugger_ = nullptr;
+  bool asleep_ = false;
+  std::pair<std::uint64_t, Address> shown_{};  ///< Instructions retired and pc, when the debugger last looked.
 };
 
 }  // namespace systole

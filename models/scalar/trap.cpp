@@ -41,6 +41,8 @@ std::string describe(const Trap& trap) {
       return "environment call (ecall)";
     case TrapCause::kStackOverflow:
       return fmt::format("stack overflow: {:#x} is below the stack's limit", trap.tval);
+    case TrapCause::kUnknownValue:
+      return fmt::format("load from {:#x}, whose value is unknown", trap.tval);
     case TrapCause::kSoftwareInterrupt:
       return "software interrupt";
     case TrapCause::kExternalInterrupt:

@@ -19,6 +19,7 @@ enum class TrapCause : std::uint64_t {
   kStoreAccess = 7,
   kEnvironmentCall = 11,
   kStackOverflow = 24,  ///< The first code left for custom use. Always a fault, so no handler sees it.
+  kUnknownValue = 25,   ///< A load of bytes that a timing-only run has no values for. Likewise.
   kSoftwareInterrupt = kInterruptCause | 3U,
   kExternalInterrupt = kInterruptCause | 11U,
 };

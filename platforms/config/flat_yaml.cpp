@@ -120,6 +120,7 @@ class Flattener : public YAML::EventHandler {
     std::map<std::string, std::string> origins;  ///< Of the keys and leaves so far.
     Leaves leaves;
     Leaves merged;  ///< By "<<". The map's own keys win.
+    std::vector<Leaves> items;
   };
 
   /// A node that is not a map is one leaf with no key.
@@ -146,6 +147,7 @@ class Flattener : public YAML::EventHandler {
     }
     if (closed.leaves.empty()) {
       closed.leaves = leaf(closed.is_list ? YamlLeaf::Form::kList : YamlLeaf::Form::kEmpty);
+      closed.leaves.front().items = std::move(closed.items);
     }
     add(closed.start, closed.anchor, std::move(closed.leaves));
   }
@@ -158,6 +160,10 @@ class Flattener : public YAML::EventHandler {
       set_document(mark, std::move(node));
     } else if (Collection& parent = open_.back(); parent.is_list) {
       charge(mark, node);
+      if (!is_map(node)) {
+        node.front().origin = source_.origin(mark.line);
+      }
+      parent.items.push_back(std::move(node));
     } else if (parent.key) {
       add_value(parent, mark, std::move(node));
     } else if (is_map(node) || node.front().form != YamlLeaf::Form::kScalar) {
@@ -197,6 +203,7 @@ class Flattener : public YAML::EventHandler {
         inner.key = key + '.' + inner.key;
         note_once(map, inner.key, inner.origin);
       }
+      inner.outer_origin = source_.origin(map.key_line);
       charge(mark, {&inner, 1});
       map.leaves.push_back(std::move(inner));
     }
@@ -214,6 +221,9 @@ class Flattener : public YAML::EventHandler {
     constexpr std::size_t kCostOfLeaf = 1024;
     for (const YamlLeaf& one : leaves) {
       expansion_ += Bytes{kCostOfLeaf + one.key.size() + one.text.size() + one.comment.size()};
+      for (const Leaves& item : one.items) {
+        charge(mark, item);
+      }
     }
     if (expansion_ > kLargestExpansion) {
       source_.fail(mark.line, "too many values, counting those that aliases repeat; give each setting once");

@@ -47,7 +47,7 @@ class QueueDriver {
   }
 
   /// Sleeps until every command submitted has finished, or the unit has stopped on a fault.
-  void drain() {
+  [[gnu::always_inline]] void drain() {
     while ((read(unit::kStatus) & (unit::kIdle | unit::kFault)) == 0) {
       sleep_for(unit::kIdle);
     }
@@ -69,7 +69,7 @@ class QueueDriver {
     }
   }
 
-  void sleep_for(uint64_t status) {
+  [[gnu::always_inline]] void sleep_for(uint64_t status) {
     const uint64_t enabled = read(unit::kIrqEnable);
     write(unit::kIrqEnable, status | unit::kFault);
     bus_.sleep(Interrupt::kUnits);

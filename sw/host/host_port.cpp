@@ -32,9 +32,6 @@ void HostPort::upload(const Buffer& buffer, const Tensor& tensor) {
   // A write only reads its payload's data.
   const std::span bytes(const_cast<std::byte*>(tensor.bytes.data()), tensor.bytes.size());
   copy(Direction::kWrite, buffer.host_address.value_or(on_chip(buffer)), bytes);
-  if (buffer.host_address && buffer.role == Buffer::Role::kControl) {
-    copy(Direction::kWrite, on_chip(buffer), bytes);  // In a timing-only run the DMA carries no bytes.
-  }
 }
 
 Tensor HostPort::download(const Buffer& buffer) {

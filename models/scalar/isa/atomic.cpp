@@ -21,6 +21,9 @@ std::optional<Trap> refuse(const State& s, const Instruction& i, Address pc, uns
   if (!s.memory.is_data(address, size)) {
     return Trap{writes ? TrapCause::kStoreAccess : TrapCause::kLoadAccess, pc, address, Refusal::kRemoteAtomic};
   }
+  if (s.memory.is_unknown(address, size)) {
+    return Trap{TrapCause::kUnknownValue, pc, address};
+  }
   return std::nullopt;
 }
 

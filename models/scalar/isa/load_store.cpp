@@ -15,6 +15,9 @@ namespace {
     s.deliver(destination, i.rd, value, 8 * size);
     return pc + i.length;
   }
+  if (s.memory.is_unknown(address, size)) {
+    return s.raise({TrapCause::kUnknownValue, pc, address});
+  }
   if (s.memory.touches_data(address, size) || s.memory.touches_instructions(address, size)) {
     return s.raise({TrapCause::kLoadAccess, pc, address, Refusal::kCrossesEdge});
   }
@@ -25,6 +28,9 @@ namespace {
 
 [[gnu::noinline]] Address store_elsewhere(State& s, const Instruction& i, Address pc, Address address, unsigned size,
                                           std::uint64_t value) {
+  if (s.memory.write(address, std::as_bytes(std::span(&value, 1)).first(size))) {
+    return pc + i.length;
+  }
   if (s.memory.touches_instructions(address, size)) {
     return s.raise({TrapCause::kStoreAccess, pc, address, Refusal::kReadOnly});
   }
@@ -42,7 +48,7 @@ Address load(State& s, const Instruction& i, Address pc) {
     return s.raise_illegal(pc);
   }
   const Address address = s.x[i.rs1] + i.extended();
-  if (!s.memory.is_data(address, sizeof(T))) [[unlikely]] {
+  if (!s.memory.is_plain_data(address)) [[unlikely]] {
     return load_elsewhere(s, i, pc, address, sizeof(T), To);
   }
   T value = 0;
@@ -61,7 +67,7 @@ Address store(State& s, const Instruction& i, Address pc) {
   if (i.rs1 == kStackPointer && address < s.stack_limit) [[unlikely]] {
     return s.raise_stack_overflow(pc, address);
   }
-  if (!s.memory.is_data(address, sizeof(T))) [[unlikely]] {
+  if (!s.memory.is_plain_data(address)) [[unlikely]] {
     return store_elsewhere(s, i, pc, address, sizeof(T), value);
   }
   std::memcpy(s.memory.data_at(address), &value, sizeof(T));

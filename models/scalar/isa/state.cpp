@@ -11,7 +11,7 @@ Address State::raise(const Trap& trap) {
   const auto cause = static_cast<std::uint64_t>(trap.cause);
   const bool interrupt = (cause & kInterruptCause) != 0;
   const Address base = csr.mtvec & ~kVectored;
-  if (csr.mtvec == 0 || trap.cause == TrapCause::kStackOverflow) {
+  if (csr.mtvec == 0 || trap.cause == TrapCause::kStackOverflow || trap.cause == TrapCause::kUnknownValue) {
     fault = {trap, false, {}};
     suspend(Hart::Stop::kFault);
     return trap.pc;

@@ -20,7 +20,8 @@ build_packages=(g++ cmake ninja-build pkg-config ccache clang-19 lld-19 libsyste
   libboost-filesystem-dev libboost-program-options-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
   libelf-dev libdw-dev libhwy-dev)
 cpack_packages=(dpkg-dev file)
-test_packages=("${cpack_packages[@]}" git verilator libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml)
+test_packages=("${cpack_packages[@]}" git verilator libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml
+  gdb-multiarch)
 bench_packages=(libbenchmark-dev libopenblas-dev python3 verilator)
 lint_packages=(clang-format-19 clang-tidy-19)
 

@@ -1,4 +1,3 @@
-// y = relu(x * w + bias)
 #include <systole/hal/kernel.hpp>
 
 using namespace systole::hal;

@@ -11,6 +11,7 @@ enum class ExitStatus : int { kDone = 0, kProgramFailed = 1, kBadInput = 2, kInt
 using Arguments = std::span<const std::string>;
 
 ExitStatus run_command(Arguments arguments);
+ExitStatus cc_command(Arguments arguments);
 ExitStatus show_command(Arguments arguments);
 ExitStatus platforms_command(Arguments arguments);
 ExitStatus validate_command(Arguments arguments);

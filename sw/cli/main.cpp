@@ -26,6 +26,7 @@ struct Command {
 
 constexpr std::array kCommands{
     Command{"run", "WORKLOAD [options]", "simulate a workload on a platform", run_command},
+    Command{"cc", "SOURCE.cpp -o KERNEL.elf", "compile a kernel, for a launch file to run", cc_command},
     Command{"platforms", "", "list the presets", platforms_command},
     Command{"show", "PLATFORM [--set KEY=VALUE]...", "print a platform's settings, as YAML that -p accepts",
             show_command},

@@ -14,6 +14,7 @@
 #include <systole/vcd/gtkwave_layout.hpp>
 
 #include "commands.hpp"
+#include "debugger.hpp"
 #include "installation.hpp"
 #include "progress.hpp"
 #include "run_files.hpp"
@@ -25,6 +26,9 @@ namespace {
 
 /// More than a waveform viewer opens.
 constexpr double kMostTracedPes = 1U << 20U;
+
+/// Integer buffers up to this size, such as flags and counters, keep their zeros in a timing-only run.
+constexpr Bytes kLargestRealZeros = 64_KiB;
 
 double host_memory() {
   rlimit limit{};
@@ -68,13 +72,14 @@ class Run {
       require_host_memory(job_, options_.check);
     }
     files_.prepare(job_);
-    Simulation simulation(config_, job_, !options_.timing_only);
+    FirmwareConsole console(progress_);
+    Simulation simulation(config_, job_, !options_.timing_only, console);
     if (options_.race_check) {
       simulation.detect_races();
     }
     start_trace(simulation);
     upload(simulation.host());
-    const Simulation::Outcome outcome = simulation.run(options_.max_cycles, [&] { show_progress(simulation); });
+    const Simulation::Outcome outcome = simulate(simulation, console);
     finish_trace(outcome.cycles);
 
     RunRecord record = record_of(outcome, simulation.records(outcome.cycles));
@@ -89,6 +94,26 @@ class Run {
   }
 
  private:
+  Simulation::Outcome simulate(Simulation& simulation, FirmwareConsole& console) {
+    std::optional<Debugger> debugger;
+    if (options_.gdb_port) {
+      in_context("--gdb", [&] {
+        debugger.emplace(simulation.units(), *options_.gdb_port, [&] { simulation.stop({"GDB killed the program"}); });
+      });
+    }
+    Simulation::Outcome outcome = simulation.run(options_.max_cycles, [&] {
+      show_progress(simulation);
+      if (debugger) {
+        debugger->poll();
+      }
+    });
+    console.flush();
+    if (debugger) {
+      debugger->finish(outcome.failures);
+    }
+    return outcome;
+  }
+
   void start_trace(Simulation& simulation) {
     if (files_.vcd() == nullptr) {
       return;
@@ -130,6 +155,11 @@ class Run {
         if (options_.check) {
           tensors_[buffer.name] = std::move(tensor);
         }
+      } else if (!filled && options_.timing_only && job_.is_users_kernel() && !hal::is_float(buffer.type) &&
+                 buffer.size() <= kLargestRealZeros) {
+        Buffer on_chip = buffer;
+        on_chip.host_address.reset();
+        host.upload(on_chip, Tensor::zeros(buffer.type, buffer.shape));
       }
     }
   }
@@ -199,7 +229,25 @@ class Run {
     if (outcome.failures.empty()) {
       record.steps = outcome.steps;
     }
+    if (job_.is_users_kernel()) {
+      count_flops(record);
+    }
     return record;
+  }
+
+  /// The peak is that of the mix of types which the kernel multiplied.
+  void count_flops(RunRecord& record) const {
+    std::uint64_t flops = 0;
+    double pe_cycles = 0;
+    for (const UnitRecord& unit : record.units) {
+      flops += unit.counter("flops");
+      pe_cycles += static_cast<double>(unit.counter("ideal_pe_cycles"));
+    }
+    const auto step = std::ranges::find(record.steps, job_.name, &RunRecord::Step::name);
+    if (step != record.steps.end() && flops > 0) {
+      step->flops = flops;
+      record.peak_flops = static_cast<double>(flops) / pe_cycles * pe_count(config_) * record.clock.real();
+    }
   }
 
   void publish(RunRecord& record) {

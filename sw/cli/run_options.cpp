@@ -8,6 +8,7 @@
 #include <systole/common/text.hpp>
 #include <systole/config/quantity.hpp>
 #include <systole/config/text_file.hpp>
+#include <systole/host/launch/launch_workload.hpp>
 
 #include "command_line.hpp"
 
@@ -30,7 +31,8 @@ std::vector<Flag> run_flags() {
       {"timing-only", "", "the same cycles, with no values"},
       {"race-check", "", "look for races in a timing-only run too"},
       {"no-race-check", "", "do not look for races"},
-      {"max-cycles", "N", "stop a runaway program"},
+      {"max-cycles", "N", "stop after N cycles, and never for a seemingly endless loop"},
+      {"gdb", "PORT", "wait for GDB on this port of 127.0.0.1; 0 picks a free one"},
       {"json", "FILE", "write the report; - sends it to stdout in place of the text"},
       {"vcd", "FILE", "write waveforms, and a GTKWave save file beside them"},
       {"trace-scope", "GLOB", "trace only these modules or signals", true},
@@ -62,7 +64,8 @@ std::vector<Flag> all_flags() {
 }
 
 void print_help() {
-  std::cout << "systole run WORKLOAD [options]\n\n" << help_for(run_flags());
+  std::cout << "systole run WORKLOAD [options]\n\n"
+            << help_for(run_flags()) << "\nFILE.yaml: a launch file, which runs your own kernel\n";
   for (const Workload& workload : builtin_workloads()) {
     std::cout << fmt::format("\n{}: {}; --kernel {}\n", workload.name, workload.about, list_of(workload.kernels))
               << help_for(flags_of(workload));
@@ -77,12 +80,34 @@ const Workload& find_workload(const CommandLine& line) {
     }
     names.emplace_back(workload.name);
   }
+  names.emplace_back("a launch file, FILE.yaml");
   if (line.operands().empty()) {
     throw InputError(fmt::format("run needs a workload: {}", list_of(names)));
   }
   const std::string& name = line.operands().front();
   throw InputError(
       fmt::format("unknown workload {} (try {}){}", in_quotes(name), list_of(names), did_you_mean(name, names)));
+}
+
+bool names_launch_file(const CommandLine& line) {
+  const std::string extension =
+      line.operands().empty() ? "" : lower_case(std::filesystem::path(line.operands().front()).extension().string());
+  return extension == ".yaml" || extension == ".yml";
+}
+
+void use_launch_file(const CommandLine& line, RunOptions& options) {
+  require(!line.has("check"), "--check", "only built-in workloads have a reference; use --expect NAME=FILE.npy");
+  const LaunchFile launch = read_launch_file(line.operands().front());
+  options.workload = launch_workload(launch);
+  options.launch_files = {launch.path, launch.kernel};
+  for (const LaunchFile::BufferEntry& buffer : launch.buffers) {
+    if (buffer.file && options.inputs.emplace(buffer.name, buffer.file->string()).second) {
+      std::error_code unknown;
+      require(
+          std::filesystem::exists(*buffer.file, unknown), buffer.origin,
+          fmt::format("there is no file {}; paths are relative to the launch file", in_quotes(buffer.file->string())));
+    }
+  }
 }
 
 WorkloadRequest request_of(const CommandLine& line, const Workload& workload) {
@@ -133,6 +158,12 @@ CycleWindow parse_window(const std::string& text) {
   return window;
 }
 
+std::uint16_t parse_port(const std::string& text) {
+  const std::uint64_t port = parse_count(text);
+  require(port <= UINT16_MAX, in_quotes(text), "a port is from 0 to 65535");
+  return static_cast<std::uint16_t>(port);
+}
+
 template <class Parse>
 auto parsed(const CommandLine& line, const std::string& flag, Parse parse) {
   const auto text = line.value(flag);
@@ -168,14 +199,18 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
     return std::nullopt;
   }
   RunOptions options;
-  options.workload = &find_workload(line);
+  options.inputs = files_of(line, "in");
+  if (names_launch_file(line)) {
+    use_launch_file(line, options);
+  } else {
+    options.workload = find_workload(line);
+  }
   line.allow_operands(1);
   refuse_contradictions(line);
   options.request = request_of(line, *options.workload);
   options.platform = line.value("platform").value_or("tpu-v5e");
   options.overrides = line.values("set");
   options.cores = parsed(line, "cores", parse_count);
-  options.inputs = files_of(line, "in");
   options.outputs = files_of(line, "out");
   options.expected = files_of(line, "expect");
   options.tolerance = parsed(line, "tolerance", parse_ratio);
@@ -184,10 +219,11 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   options.check = line.has("check");
   options.timing_only = line.has("timing-only");
   options.race_check = line.has("race-check") || !(options.timing_only || line.has("no-race-check"));
-  options.max_cycles = Cycles{parsed(line, "max-cycles", parse_count).value_or(Cycles::max().count())};
+  options.max_cycles = parsed(line, "max-cycles", [](std::string_view text) { return Cycles{parse_count(text)}; });
   if (options.max_cycles == Cycles{}) {
     throw InputError("--max-cycles is 0; it must be at least 1");
   }
+  options.gdb_port = parsed(line, "gdb", parse_port);
   options.json = line.value("json");
   options.vcd = line.value("vcd");
   options.trace_scopes = line.values("trace-scope");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -15,8 +16,9 @@ namespace systole::cli {
 struct RunOptions {
   using Files = std::map<std::string, std::string>;  ///< Paths by buffer.
 
-  const Workload* workload = nullptr;
-  WorkloadRequest request;  ///< Without its inputs.
+  std::optional<Workload> workload;
+  std::vector<std::filesystem::path> launch_files;  ///< A launch file and its kernel.
+  WorkloadRequest request;                          ///< Without its inputs.
   std::string platform;
   std::vector<std::string> overrides;
   std::optional<std::uint64_t> cores;
@@ -30,7 +32,8 @@ struct RunOptions {
   bool check = false;
   bool timing_only = false;
   bool race_check = false;
-  Cycles max_cycles = Cycles::max();
+  std::optional<Cycles> max_cycles;
+  std::optional<std::uint16_t> gdb_port;
 
   std::optional<std::string> json;
   std::optional<std::string> vcd;

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <systole/common/memory.hpp>
 #include <systole/host/host_staging.hpp>
+#include <systole/scalar/scalar_core.hpp>
 
 #include "installation.hpp"
 
@@ -14,16 +16,35 @@ namespace {
 /// Memories count time in bytes through their ports, which must fit in 64 bits.
 constexpr Cycles kLongestRun{1ULL << 39U};
 
+std::shared_ptr<const Program> firmware_of(const Job& job) {
+  const auto* launch = std::get_if<FirmwareLaunch>(&job.launch);
+  if (launch == nullptr) {
+    return nullptr;
+  }
+  return launch->program ? launch->program : Program::load(data_directory() / "kernels" / (launch->kernel + ".elf"));
+}
+
 }  // namespace
 
-Simulation::Simulation(const PlatformConfig& config, const Job& job, bool values)
-    : job_(job), platform_(make_platform(config, values)), host_("host", *platform_), units_(platform_->units()) {
-  if (const auto* launch = std::get_if<FirmwareLaunch>(&job.launch)) {
-    firmware_ = Program::load(data_directory() / "kernels" / (launch->kernel + ".elf"));
+Simulation::Simulation(const PlatformConfig& config, const Job& job, bool values, FirmwareConsole& console)
+    : job_(job),
+      platform_(make_platform(config, values)),
+      host_("host", *platform_),
+      units_(platform_->units()),
+      firmware_(firmware_of(job)),
+      addresses_(config, job.buffers),
+      diagnoses_(units_, addresses_, firmware_) {
+  if (firmware_) {
     platform_->load_firmware(firmware_);
   }
   for (Unit* unit : units_) {
-    unit->on_fault([this, unit] { stop({worded(*unit, *unit->fault())}); });
+    unit->on_fault([this, unit] { stop({diagnoses_.worded(unit->name(), *unit->fault())}); });
+    if (auto* core = dynamic_cast<ScalarCore*>(unit)) {
+      const std::size_t number = console.add_core(core->get_parent_object()->name());
+      core->on_print([&console, number](std::string_view text) { console.print(number, text); });
+    } else if (auto* memory = dynamic_cast<Memory*>(unit); memory != nullptr && firmware_ && !values) {
+      memory->track_known_bytes();
+    }
   }
   sc_core::sc_start(sc_core::SC_ZERO_TIME);
 }
@@ -35,8 +56,8 @@ void Simulation::stop(std::vector<std::string> failures) {
 
 void Simulation::detect_races() {
   races_.emplace(units_, [this](const Race& race) {
-    stop({fmt::format("race at {:#x}: no semaphore orders these two", race.address), worded(race.earlier),
-          worded(race.later)});
+    stop({fmt::format("race at {:#x}: no semaphore orders these two", race.address), diagnoses_.worded(race.earlier),
+          diagnoses_.worded(race.later)});
   });
 }
 
@@ -71,7 +92,11 @@ void Simulation::advance(Cycles limit, const std::function<void()>& tick) {
   }
 }
 
-Simulation::Outcome Simulation::run(Cycles limit, const std::function<void()>& tick) {
+Simulation::Outcome Simulation::run(std::optional<Cycles> limit, const std::function<void()>& tick) {
+  if (job_.is_users_kernel()) {
+    guard_.emplace(units_, addresses_, !limit,
+                   [this](std::string_view unit, const Diagnosis& what) { stop({diagnoses_.worded(unit, what)}); });
+  }
   Outcome outcome;
   std::vector<RunRecord::Step> steps;
   const auto step = [&](void (HostPort::*begin)(const Job&), const std::string& name, std::uint64_t flops) {
@@ -81,7 +106,7 @@ Simulation::Outcome Simulation::run(Cycles limit, const std::function<void()>& t
         sc_core::sc_start(platform_->clock().until(start));  // Posted writes outlast the last event.
       }
       (host_.*begin)(job_);
-      outcome = run_step(limit, tick);
+      outcome = run_step(limit.value_or(Cycles::max()), tick);
       steps.push_back({name, outcome.cycles - start, flops});
     }
   };
@@ -100,9 +125,14 @@ Simulation::Outcome Simulation::run_step(Cycles limit, const std::function<void(
   const Cycles longest = std::min(kLongestRun, platform_->clock().horizon());
   advance(std::min(limit, longest), tick);
   if (fault_) {
+    if (guard_ && guard_->expired()) {
+      const std::vector<std::string> waiting = diagnoses_.unfinished();
+      fault_->failures.insert(fault_->failures.end(), waiting.begin(), waiting.end());
+      fault_->failures.emplace_back("if it only needs longer, give --max-cycles, which replaces this limit");
+    }
     return *fault_;
   }
-  Outcome outcome{{}, unfinished()};
+  Outcome outcome{{}, diagnoses_.unfinished()};
   for (const Unit* unit : units_) {
     outcome.cycles = std::max(outcome.cycles, unit->last_active());
   }
@@ -117,37 +147,6 @@ Simulation::Outcome Simulation::run_step(Cycles limit, const std::function<void(
                             fmt::format("deadlock in cycle {}: no unit can go on", outcome.cycles.count()));
   }
   return outcome;
-}
-
-std::string Simulation::place_of(hal::Site site) const {
-  if (!firmware_ || site.line == 0) {
-    return "";
-  }
-  return fmt::format(" (issued at {}:{})", firmware_->string_at(site.file).value_or("?"), site.line);
-}
-
-std::string Simulation::worded(const Unit& unit, const Diagnosis& diagnosis) const {
-  return fmt::format("{}: {}{}", unit.name(), diagnosis.text, place_of(diagnosis.site));
-}
-
-std::string Simulation::worded(const Race::Side& side) const {
-  const MemoryAccess& access = side.access;
-  const std::string act =
-      fmt::format("{} {}", access.direction == Direction::kRead ? "reads" : "writes", to_string(access.range));
-  if (access.pc != 0) {
-    return fmt::format("{}: {} at {} (pc {:#x})", side.unit, act, firmware_->source_line(access.pc), access.pc);
-  }
-  return fmt::format("{}: command {} {}{}", side.unit, access.step, act, place_of(access.site));
-}
-
-std::vector<std::string> Simulation::unfinished() const {
-  std::vector<std::string> lines;
-  for (const Unit* unit : units_) {
-    if (const auto diagnosis = unit->unfinished()) {
-      lines.push_back(worded(*unit, *diagnosis));
-    }
-  }
-  return lines;
 }
 
 }  // namespace systole::cli

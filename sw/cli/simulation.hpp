@@ -11,6 +11,10 @@
 #include <systole/tpu/race_detector.hpp>
 #include <vector>
 
+#include "diagnoses.hpp"
+#include "firmware_console.hpp"
+#include "kernel_guard.hpp"
+
 namespace systole::cli {
 
 /// The one simulation of this process: a platform, with a job's firmware loaded.
@@ -22,34 +26,38 @@ class Simulation {
     std::vector<RunRecord::Step> steps{};
   };
 
-  Simulation(const PlatformConfig& config, const Job& job, bool values);
+  Simulation(const PlatformConfig& config, const Job& job, bool values, FirmwareConsole& console);
 
   /// Makes a race fail the run.
   void detect_races();
+
+  std::span<Unit* const> units() const { return units_; }
+
+  /// Ends the run in this cycle. Only the first reason counts.
+  void stop(std::vector<std::string> failures);
 
   HostPort& host() { return host_; }
   Cycles now() const { return platform_->clock().now(); }
   std::vector<ProbeSet*> probes() const;
   std::vector<UnitRecord> records(Cycles end) const;
 
-  /// Launches the job and runs until it ends, fails or passes `limit`. Calls `tick` a few times a second.
-  Outcome run(Cycles limit, const std::function<void()>& tick);
+  /// Launches the job and runs until it ends, fails or passes `limit`. With no limit, a user's kernel stops when it
+  /// seems to loop for ever. Calls `tick` a few times a second.
+  Outcome run(std::optional<Cycles> limit, const std::function<void()>& tick);
 
  private:
   /// Runs until every unit has finished what it was given.
   Outcome run_step(Cycles limit, const std::function<void()>& tick);
   void advance(Cycles limit, const std::function<void()>& tick);
-  std::string worded(const Unit& unit, const Diagnosis& diagnosis) const;
-  std::string worded(const Race::Side& side) const;
-  std::string place_of(hal::Site site) const;
-  void stop(std::vector<std::string> failures);
-  std::vector<std::string> unfinished() const;
 
   const Job& job_;
   std::unique_ptr<Platform> platform_;
   HostPort host_;
   std::vector<Unit*> units_;
   std::shared_ptr<const Program> firmware_;
+  AddressBook addresses_;
+  Diagnoses diagnoses_;
+  std::optional<KernelGuard> guard_;
   std::optional<Outcome> fault_;
   std::optional<RaceDetector> races_;
 };

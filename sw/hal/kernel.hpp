@@ -7,12 +7,41 @@
 #include <systole/hal/vpu_builder.hpp>
 
 // All that a user's kernel needs, and the way from a launch file's `args` to a function's parameters.
+
+extern "C" {
+void* memcpy(void* to, const void* from, size_t size);
+void* memmove(void* to, const void* from, size_t size);
+void* memset(void* to, int value, size_t size);
+int memcmp(const void* first, const void* second, size_t size);
+size_t strlen(const char* text);
+}
+
+namespace systole::hal {
+
+/// A float of a type that the scalar core has no arithmetic for.
+template <DataType kItsType, class Bits>
+struct Encoded {
+  static constexpr DataType kType = kItsType;
+  Bits bits;
+};
+
+using Bf16 = Encoded<DataType::kBf16, uint16_t>;
+using F16 = Encoded<DataType::kF16, uint16_t>;
+using F8E4M3 = Encoded<DataType::kF8E4M3, uint8_t>;
+using F8E5M2 = Encoded<DataType::kF8E5M2, uint8_t>;
+
+constexpr float to_float(Bf16 value) { return __builtin_bit_cast(float, uint32_t{value.bits} << 16U); }
+
+}  // namespace systole::hal
+
 namespace systole::hal::detail {
 
 template <class T>
 consteval DataType data_type_of() {
   using enum DataType;
-  if constexpr (__is_same(T, float) || __is_same(T, bool)) {
+  if constexpr (requires { T::kType; }) {
+    return T::kType;
+  } else if constexpr (__is_same(T, float) || __is_same(T, bool)) {
     return __is_same(T, float) ? kF32 : kBool;
   } else if constexpr (sizeof(T) == 1) {
     return __is_signed(T) ? kI8 : kU8;
@@ -24,7 +53,8 @@ consteval DataType data_type_of() {
 }
 
 template <class T>
-concept LaunchNumber = __is_same(T, float) || (__is_integral(T) && sizeof(T) != 2 && sizeof(T) <= 8);
+concept LaunchNumber = requires(DataType type) { type = T::kType; } || __is_same(T, float) ||
+                       (__is_integral(T) && sizeof(T) != 2 && sizeof(T) <= 8);
 
 template <class T>
 consteval Parameter parameter_of() {
@@ -39,7 +69,7 @@ consteval Parameter parameter_of() {
     return {kPointer, Parameter::kAnyType};
   } else {
     static_assert(LaunchNumber<T>,
-                  "a kernel's parameter is an Array, a pointer, a float, a bool, or an integer of 8, 32 or 64 bits");
+                  "a kernel's parameter is an Array, a pointer, or a number of a type that launch files have");
     return Parameter::of(kNumber, data_type_of<T>());
   }
 }

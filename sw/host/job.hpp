@@ -3,6 +3,7 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <systole/hal/mxu_registers.hpp>
@@ -11,6 +12,8 @@
 #include <vector>
 
 namespace systole {
+
+class Program;
 
 /// A tensor in device memory.
 struct Buffer {
@@ -45,6 +48,7 @@ void place_buffers(std::vector<Buffer>& buffers, Bytes hbm, Bytes cmem = {});
 struct FirmwareLaunch {
   std::string kernel;  ///< The name of a shipped kernel.
   std::vector<std::vector<std::uint64_t>> arguments;
+  std::shared_ptr<const Program> program{};  ///< A user's own kernel, in place of a shipped one.
 
   template <class T>
   void add_core(const T& its_arguments) {
@@ -71,6 +75,12 @@ struct Job {
 
   /// Compares the outputs with a plain reference, given every buffer, and says what is wrong.
   std::function<std::optional<std::string>(const Tensors&)> check;
+
+  /// Nothing is then known of it beforehand, not even its flops.
+  bool is_users_kernel() const {
+    const auto* firmware = std::get_if<FirmwareLaunch>(&launch);
+    return firmware != nullptr && firmware->program != nullptr;
+  }
 };
 
 }  // namespace systole

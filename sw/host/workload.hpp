@@ -57,7 +57,7 @@ struct Workload {
   std::vector<Option> options;
   std::vector<std::string> inputs;   ///< The buffers that a file may fill.
   std::vector<std::string> kernels;  ///< The first is the default.
-  Job (*plan)(const WorkloadRequest& request, const PlatformConfig& platform);
+  std::function<Job(const WorkloadRequest&, const PlatformConfig&)> plan;
 };
 
 std::span<const Workload> builtin_workloads();

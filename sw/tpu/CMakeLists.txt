@@ -24,5 +24,17 @@ foreach(name matmul softmax rmsnorm add copy)
     DEPENDS ${name}.o runtime.o kernel.ld COMMAND_EXPAND_LISTS VERBATIM)
   list(APPEND kernels ${kernel})
 endforeach()
+
+# What `systole cc` builds users' kernels from.
+set(firmware ${SYSTOLE_DATA_DIR}/firmware)
+file(MAKE_DIRECTORY ${firmware})
+file(CREATE_LINK ${hal_root} ${firmware}/include SYMBOLIC)
+file(CREATE_LINK ${CMAKE_CURRENT_BINARY_DIR}/runtime.o ${firmware}/runtime.o SYMBOLIC)
+foreach(name compile_flags.txt kernel.ld)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${firmware}/${name} SYMBOLIC)
+endforeach()
+install(FILES compile_flags.txt kernel.ld ${CMAKE_CURRENT_BINARY_DIR}/runtime.o DESTINATION share/systole/firmware)
+install(DIRECTORY ../hal DESTINATION share/systole/firmware/include/systole FILES_MATCHING PATTERN *.hpp)
+
 add_custom_target(systole_kernels ALL DEPENDS ${kernels})
 install(FILES ${kernels} DESTINATION share/systole/kernels)

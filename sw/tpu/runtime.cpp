@@ -18,7 +18,7 @@ extern const Constructor systole_constructors_end[];
   __builtin_trap();
 }
 
-// The compiler calls these two even in freestanding code. The core allows misaligned words.
+// The compiler calls these even in freestanding code. The core allows misaligned words.
 
 using Word [[gnu::may_alias, gnu::aligned(1)]] = uint64_t;
 
@@ -45,4 +45,33 @@ void* memset(void* to, int value, size_t size) {
   }
   return to;
 }
+
+void* memmove(void* to, const void* from, size_t size) {
+  // Our memcpy goes upwards, which is safe unless the destination starts inside the source.
+  if (reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from) >= size) {
+    return memcpy(to, from, size);
+  }
+  while (size-- > 0) {
+    static_cast<unsigned char*>(to)[size] = static_cast<const unsigned char*>(from)[size];
+  }
+  return to;
+}
+
+int memcmp(const void* first, const void* second, size_t size) {
+  int difference = 0;
+  for (size_t i = 0; i < size && difference == 0; ++i) {
+    difference = static_cast<const unsigned char*>(first)[i] - static_cast<const unsigned char*>(second)[i];
+  }
+  return difference;
+}
+
+size_t strlen(const char* text) {
+  size_t length = 0;
+  while (text[length] != 0) {
+    ++length;
+  }
+  return length;
+}
+
+void __cxa_pure_virtual() { __builtin_trap(); }
 }

@@ -1,0 +1,4 @@
+kernel: hello.elf
+buffers:
+  x: {dtype: bf16, shape: [600, 700]}
+args: [x]

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <systole/common/unit.hpp>
+#include <systole/host/address_book.hpp>
+#include <systole/scalar/program.hpp>
+#include <systole/tpu/race_detector.hpp>
+#include <vector>
+
+namespace systole::cli {
+
+/// Words what went wrong, with the source lines, buffers and semaphores that no one unit knows.
+class Diagnoses {
+ public:
+  /// The firmware is null if there is none.
+  Diagnoses(std::span<Unit* const> units, const AddressBook& addresses, std::shared_ptr<const Program> firmware)
+      : units_(units), addresses_(addresses), firmware_(std::move(firmware)) {}
+
+  std::string worded(std::string_view unit, const Diagnosis& diagnosis) const;
+  std::string worded(const Race::Side& side) const;
+
+  /// A line for each unit that has work left.
+  std::vector<std::string> unfinished() const;
+
+ private:
+  std::string place_of(hal::Site site) const;
+  std::string origin_of_unknown(std::string_view unit, StridedRange range) const;
+
+  /// Another unit of the same core.
+  template <class Kind>
+  const Kind* beside(std::string_view unit, std::string_view name) const;
+
+  std::span<Unit* const> units_;
+  const AddressBook& addresses_;
+  std::shared_ptr<const Program> firmware_;
+};
+
+}  // namespace systole::cli

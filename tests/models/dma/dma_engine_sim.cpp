@@ -102,6 +102,7 @@ TEST(DmaEngine, BadCommandsAreFaultsThatSayWhatIsWrongAndWhere) {
       {{kFrom, kTo, 8, {1, 0, 1}}, {}, "is empty"},
       {{kFrom, ~Address{3}, 8}, {}, "runs past the end of the address space"},
       {{kFrom, kFrom + 7, 8}, {}, "the source and the destination overlap at 0x20000007"},
+      {{kFrom, kTo, 8, {2, 1, 1}, {8, 0, 0}, {4, 0, 0}}, {}, "overlaps itself"},
       {{0x40, kTo, 8}, {}, "read of 0x40 + 8 bytes: no one memory or register holds all of it"},
       {{kFrom, kForeign - 4, 8}, {}, "write of 0x200ffffc + 8 bytes: no one memory"},
       {{kFrom, kForeign, 512}, {}, "write of 0x20100100 + 256 bytes: the target answered with an error"},

@@ -61,7 +61,7 @@ Source splat(std::uint32_t* words, std::uint32_t value) {
 Evaluator::Evaluator(const Code& code, unsigned lanes)
     : code_(code), lanes_(lanes), width_(round_up(kLeastWidth, lanes)) {
   const std::size_t wide = round_up(std::max(width_, std::bit_ceil(lanes_)), kPadding) + kPadding;
-  const std::size_t each = wide + kBatchRows;
+  const std::size_t each = wide + kPadding * kBatchRows;
   const std::size_t words = 1 + std::max<std::size_t>(code.sections.back().steps.back().word,
                                                       code.scalars.empty() ? 0 : code.scalars.back().word);
   storage_.resize(words * each + wide);
@@ -118,6 +118,7 @@ void Evaluator::run(const hal::VpuCommand& command, const Rows& rows) {
         }
         run_loop(section, row + batch_row, batch_row);
       }
+      reduce_batch(section, count);
     }
   }
 }
@@ -169,7 +170,7 @@ void Evaluator::run_loop(const Section& section, std::size_t row, std::size_t ba
   }
   for (const Step& step : section.steps) {
     if (step.op == Op::kAccumulate) {
-      values_[step.word].per_row[batch_row] = reduce(values_[step.word]);
+      reduce_row(values_[step.word], batch_row);
     }
   }
 }
@@ -242,12 +243,26 @@ void Evaluator::accumulate(const Step& step, std::size_t count) {
   }
 }
 
-Evaluator::Word Evaluator::reduce(Value& accumulator) const {
-  for (std::size_t half = std::bit_ceil(lanes_) / 2; half > 0; half /= 2) {
-    const std::array sources{Source{accumulator.wide}, Source{accumulator.wide + half}};
-    accumulator.kernel(accumulator.wide, sources.data(), half);
+void Evaluator::reduce_row(const Value& accumulator, std::size_t batch_row) const {
+  std::size_t left = std::bit_ceil(lanes_);
+  for (; left > kPadding; left /= 2) {
+    const std::array sources{Source{accumulator.wide}, Source{accumulator.wide + left / 2}};
+    accumulator.kernel(accumulator.wide, sources.data(), left / 2);
   }
-  return accumulator.wide[0];
+  for (std::size_t lane = 0; lane < left; ++lane) {
+    accumulator.per_row[lane * kBatchRows + batch_row] = accumulator.wide[lane];
+  }
+}
+
+void Evaluator::reduce_batch(const Section& section, std::size_t count) const {
+  for (const Step& step : section.steps) {
+    const Value& value = values_[step.word];
+    for (std::size_t half = std::min(std::bit_ceil(lanes_), kPadding) / 2; step.op == Op::kAccumulate && half > 0;
+         half /= 2) {
+      const std::array sources{Source{value.per_row}, Source{value.per_row + half * kBatchRows}};
+      value.kernel(value.per_row, sources.data(), (half - 1) * kBatchRows + count);
+    }
+  }
 }
 
 void Evaluator::permute(const Step& step, std::size_t count) {

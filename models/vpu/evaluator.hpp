@@ -40,7 +40,7 @@ class Evaluator {
     Kernel kernel = nullptr;
     Word identity = 0;
     Word* wide = nullptr;     ///< Along a row.
-    Word* per_row = nullptr;  ///< Down a batch of rows.
+    Word* per_row = nullptr;  ///< Down a batch of rows; for an accumulator, one such run for each lane left.
     Source view{};
   };
 
@@ -51,7 +51,11 @@ class Evaluator {
   void apply(const Step& step, Word* out, std::size_t count);
   void load(const Step& step, Span span);
   void accumulate(const Step& step, std::size_t count);
-  Word reduce(Value& accumulator) const;
+
+  // The tree's last levels are narrower than the host's vectors, so they are taken for a batch of rows at once.
+  void reduce_row(const Value& accumulator, std::size_t batch_row) const;
+  void reduce_batch(const Section& section, std::size_t count) const;
+
   void permute(const Step& step, std::size_t count);
   const std::byte* bytes_of(Source source, std::size_t count);
   std::byte* element(unsigned operand, std::size_t row, std::size_t column) const;

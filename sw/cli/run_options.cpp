@@ -215,6 +215,7 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   options.expected = files_of(line, "expect");
   options.tolerance = parsed(line, "tolerance", parse_ratio);
   options.seed = parsed(line, "seed", parse_count).value_or(0);
+  options.request.seed = options.seed;
   options.from_host = line.has("from-host");
   options.check = line.has("check");
   options.timing_only = line.has("timing-only");

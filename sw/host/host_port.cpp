@@ -31,13 +31,27 @@ HostPort::HostPort(const sc_core::sc_module_name& name, Platform& platform) : sc
 void HostPort::upload(const Buffer& buffer, const Tensor& tensor) {
   // A write only reads its payload's data.
   const std::span bytes(const_cast<std::byte*>(tensor.bytes.data()), tensor.bytes.size());
-  copy(Direction::kWrite, buffer.host_address.value_or(on_chip(buffer)), bytes);
+  const Address base = buffer.host_address.value_or(on_chip(buffer));
+  if (buffer.layout) {
+    buffer.layout->before([&](std::uint64_t in_tensor, std::uint64_t in_memory, Bytes size) {
+      copy(Direction::kWrite, base + in_memory, bytes.subspan(in_tensor, size.count()));
+    });
+    return;
+  }
+  copy(Direction::kWrite, base, bytes);
 }
 
 Tensor HostPort::download(const Buffer& buffer) {
   Tensor tensor = Tensor::zeros(buffer.type, buffer.shape);
   const bool fetched = buffer.host_address && buffer.role == Buffer::Role::kOutput;
-  copy(Direction::kRead, fetched ? *buffer.host_address : on_chip(buffer), tensor.bytes);
+  const Address base = fetched ? *buffer.host_address : on_chip(buffer);
+  if (buffer.layout) {
+    buffer.layout->after([&](std::uint64_t in_tensor, std::uint64_t in_memory, Bytes size) {
+      copy(Direction::kRead, base + in_memory, std::span(tensor.bytes).subspan(in_tensor, size.count()));
+    });
+  } else {
+    copy(Direction::kRead, base, tensor.bytes);
+  }
   return tensor;
 }
 

@@ -29,6 +29,15 @@ struct Buffer {
     kVmem,  ///< The first core's. The planner gives the address, and keeps the kernel out of it.
   };
 
+  /// For a tensor that device memory does not hold densely. Bytes that no run covers read as zeros.
+  struct Layout {
+    using Visit = std::function<void(std::uint64_t in_tensor, std::uint64_t in_memory, Bytes size)>;
+
+    Bytes size;
+    std::function<void(const Visit&)> before;  ///< Lists the runs of bytes, as the kernel finds them.
+    std::function<void(const Visit&)> after;   ///< As it leaves them.
+  };
+
   std::string name;
   DataType type;
   Shape shape;
@@ -37,8 +46,9 @@ struct Buffer {
   std::optional<Tensor> contents{};  ///< If the planner has settled them, whatever the role.
   Place place = Place::kHbm;
   std::optional<Address> host_address{};  ///< If it starts or ends in the host's memory.
+  std::optional<Layout> layout{};
 
-  Bytes size() const { return dense_size(type, shape); }
+  Bytes size() const { return layout ? layout->size : dense_size(type, shape); }
 };
 
 /// Gives each buffer an address in its place. Throws InputError if they exceed the HBM's or the CMEM's size.

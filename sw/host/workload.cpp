@@ -5,6 +5,7 @@
 #include <systole/common/text.hpp>
 #include <systole/config/quantity.hpp>
 #include <systole/config/text_file.hpp>
+#include <systole/host/attention/attention.hpp>
 #include <systole/host/matmul/matmul.hpp>
 #include <systole/host/vector/vector.hpp>
 #include <systole/host/workload.hpp>
@@ -88,8 +89,8 @@ std::optional<DataType> WorkloadRequest::type_of_files(std::initializer_list<std
 }
 
 std::span<const Workload> builtin_workloads() {
-  static const std::array workloads{matmul_workload(), softmax_workload(), rmsnorm_workload(), add_workload(),
-                                    copy_workload()};
+  static const std::array workloads{matmul_workload(),  attention_workload(), softmax_workload(),
+                                    rmsnorm_workload(), add_workload(),       copy_workload()};
   return workloads;
 }
 

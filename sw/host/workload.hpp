@@ -24,6 +24,7 @@ struct WorkloadRequest {
   std::map<std::string, std::string, std::less<>> options;  ///< By name, without dashes. A switch's value is empty.
   std::map<std::string, InputFile, std::less<>> inputs;     ///< By buffer.
   std::string kernel;                                       ///< One of the workload's.
+  std::uint64_t seed = 0;
 
   bool has(std::string_view option) const { return options.contains(option); }
   std::optional<DataType> type(std::string_view option) const;

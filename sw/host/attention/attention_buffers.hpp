@@ -1,0 +1,29 @@
+#pragma once
+
+#include <systole/host/attention/attention_problem.hpp>
+
+namespace systole {
+
+/// q, k, v and o; then page_table, lengths and mask if the problem has them; and scores if the kernel stores them.
+/// They are placed in device memory, and k and v are laid out as a cache: [pages, kv_heads, page_size, dim], and after
+/// it any tokens to append, as [batch, kv_heads, q_len, dim].
+class AttentionBuffers {
+ public:
+  AttentionBuffers(const AttentionProblem& problem, const WorkloadRequest& request, bool stored_scores, Bytes memory);
+
+  const std::vector<Buffer>& all() const { return buffers_; }
+
+  /// 0 if there is no such buffer.
+  Address address(std::string_view name) const;
+  hal::KvAddresses cache(std::string_view name) const;
+
+  /// An unpaged cache is one page to a sequence.
+  std::uint64_t page_size() const { return page_size_; }
+
+ private:
+  std::vector<Buffer> buffers_;
+  std::uint64_t page_size_;
+  std::optional<Bytes> fresh_offset_;
+};
+
+}  // namespace systole

@@ -79,12 +79,14 @@ case "${1:-build}" in
     install_missing "${build_packages[@]}" "${test_packages[@]}" "${bench_packages[@]}" "${lint_packages[@]}"
     configure -DSYSTOLE_TESTS=ON -DSYSTOLE_BENCHMARKS=ON
     build all
+    cmake -DBUILD=build -P cmake/build_examples.cmake
     python3 .ci/lint.py "$jobs"
     ;;
   bench)
     install_missing "${build_packages[@]}" "${bench_packages[@]}"
     configure -DSYSTOLE_BENCHMARKS=ON
     build systole_installed micro_benchmarks
+    cmake -DBUILD=build -DSIDE=32 -P cmake/build_examples.cmake
     python3 tests/bench/run.py "${@:2}"
     ;;
   package)

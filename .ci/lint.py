@@ -12,8 +12,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+EXAMPLES = BUILD / "examples/build"
 PASSED = BUILD / "lint"
-FIRMWARE_FOLDERS = [ROOT / "sw/tpu", ROOT / "docs", ROOT / "tests/kernels"]
+FIRMWARE_FOLDERS = [ROOT / "sw/tpu", ROOT / "docs", ROOT / "tests/kernels", ROOT / "platforms/examples/soc/firmware"]
 
 
 def sources() -> list[Path]:
@@ -21,13 +22,13 @@ def sources() -> list[Path]:
     return sorted(path for folder in folders for path in folder.rglob("*") if path.suffix in (".cpp", ".hpp"))
 
 
-def headers_by_source() -> dict[Path, list[Path]]:
+def headers_by_source(tree: Path) -> dict[Path, list[Path]]:
     """What the last build saw each source include, from the project's own files."""
-    listing = subprocess.run(["ninja", "-C", BUILD, "-t", "deps"], capture_output=True, text=True, check=True).stdout
+    listing = subprocess.run(["ninja", "-C", tree, "-t", "deps"], capture_output=True, text=True, check=True).stdout
     found = {}
     for block in listing.split("\n\n"):
         names = [line.strip() for line in block.splitlines()[1:]]
-        paths = [(BUILD / name).resolve() for name in names if not name.startswith("/usr/")]
+        paths = [(tree / name).resolve() for name in names if not name.startswith("/usr/")]
         if paths:
             found[paths[0]] = paths
     return found
@@ -52,13 +53,14 @@ def main(jobs: int) -> int:
     files = sources()
     unformatted = subprocess.run(["clang-format-19", "--dry-run", "--Werror", *files]).returncode
     PASSED.mkdir(exist_ok=True)
-    built = {Path(entry["file"]).resolve() for entry in json.loads((BUILD / "compile_commands.json").read_text())}
+    built = {Path(entry["file"]).resolve(): tree for tree in (BUILD, EXAMPLES)
+             for entry in json.loads((tree / "compile_commands.json").read_text())}
     firmware = ["--", *(ROOT / "sw/tpu/compile_flags.txt").read_text().split(), f"-I{BUILD}/include/hal"]
-    headers = headers_by_source()
+    headers = headers_by_source(BUILD) | headers_by_source(EXAMPLES)
 
     def check(source: Path) -> str:
         if source in built:
-            return tidy(source, ["-p", str(BUILD)], headers.get(source))
+            return tidy(source, ["-p", str(built[source])], headers.get(source))
         if any(source.is_relative_to(folder) for folder in FIRMWARE_FOLDERS):
             return tidy(source, firmware, None)
         return f"{source}: nothing builds this file\n"

@@ -13,7 +13,7 @@ write_basic_package_version_file(package/systole-config-version.cmake VERSION ${
 install(FILES cmake/dependencies.cmake cmake/systemc.cmake ${PROJECT_BINARY_DIR}/package/systole-config.cmake
               ${PROJECT_BINARY_DIR}/package/systole-config-version.cmake DESTINATION lib/cmake/systole)
 install(FILES LICENSE README.md DESTINATION share/doc/systole)
-install(DIRECTORY docs DESTINATION share/doc/systole PATTERN build EXCLUDE)
+install(DIRECTORY docs platforms/examples DESTINATION share/doc/systole PATTERN build EXCLUDE)
 
 set(CPACK_GENERATOR TGZ)
 if(EXISTS /etc/debian_version)

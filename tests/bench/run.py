@@ -104,6 +104,13 @@ def pe_fidelity() -> None:
         f"{rate / bare:.2f} of its rate")
 
 
+def against_verilator() -> None:
+    done = subprocess.run([BIN.parent / "examples/speed/rtl_array/rtl_speed"], capture_output=True, text=True, check=True)
+    ours, rtl = (float(word) for word in done.stdout.split()[-2:])
+    row("`pe` fidelity, 32×32, the array alone", f"{ours / 1e6:.0f} M PE-cycles/s",
+        f"the example's bf16 RTL under Verilator -O3: {rtl / 1e6:.0f} M", f"{ours / rtl:.0f}× faster")
+
+
 def scalar_core() -> None:
     ours, native = (micro(f"scalar_loop_{name}", "instructions")[0] for name in ("hart", "native"))
     row("scalar core, integer loop", f"{ours / 1e6:.0f} M instructions/s", f"the loop run natively: {native / 1e6:.0f} M",
@@ -120,6 +127,7 @@ def main() -> None:
     against_scalesim(arguments.scalesim)
     timing_only("16384³ matmul", cube(16384))
     pe_fidelity()
+    against_verilator()
     scalar_core()
 
 

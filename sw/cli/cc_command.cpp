@@ -150,6 +150,8 @@ void check_source(const std::string& source, const fs::path& output) {
 
 Words compiler_options(const CommandLine& line) {
   const fs::path firmware = data_directory() / "firmware";
+  require(fs::is_directory(firmware), firmware.string(),
+          "this Systole was built without kernels; install clang 18 or later with lld, and build it again");
   const std::string include = (firmware / "include").string();
   Words words;
   std::istringstream flags(read_text_file(firmware / "compile_flags.txt", 1_MiB));

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <systole/common/memory.hpp>
 #include <systole/host/host_staging.hpp>
+#include <systole/host/shipped.hpp>
 #include <systole/scalar/scalar_core.hpp>
 
 #include "installation.hpp"
@@ -21,7 +22,7 @@ std::shared_ptr<const Program> firmware_of(const Job& job) {
   if (launch == nullptr) {
     return nullptr;
   }
-  return launch->program ? launch->program : Program::load(data_directory() / "kernels" / (launch->kernel + ".elf"));
+  return launch->program ? launch->program : shipped_kernel(launch->kernel, data_directory());
 }
 
 }  // namespace

@@ -59,7 +59,9 @@ def test_nothing_installed_leads_back_to_the_checkout(installed):
 def test_an_install_without_kernels_runs_a_bare_array_and_says_why_not_a_tpu(installed):
     shutil.copytree(PREFIX, "bare", ignore=shutil.ignore_patterns("kernels", "firmware", "lib", "include"))
     systole("run matmul -p array --m 8 --n 8 --k 8 --check", program="bare/bin/systole")
-    assert "built without kernels" in systole(MATMUL, status=2, program="bare/bin/systole").stderr
+    Path("kernel.cpp").touch()
+    for command in (MATMUL, "cc kernel.cpp -o kernel.elf"):
+        assert "built without kernels" in systole(command, status=2, program="bare/bin/systole").stderr
 
 
 @pytest.mark.parametrize("name", ["one_mxu", "soc", "rtl_array"])

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import refusal, report, sets, systole, timing, units
+from kernels import build
 
 # In 10^12 operations a second, as Google publishes them. edge-npu's are 2 x 32 x 32 a cycle at 1 GHz, and twice that.
 PEAKS = {
@@ -67,6 +68,13 @@ def test_v1_multiplies_only_integers():
     assert "i8 to i32" in report(product)["workload"]["summary"]
     assert "only i8" in refusal(f"run {product} --dtype bf16")
     assert "bf16 to bf16" in report(f"{product} --set mxu.floats=true")["workload"]["summary"]
+    build("""
+void k() {
+  mxu_at(0).submit({.m = 1, .n = 1, .k = 1, .a = {map::kVmem}, .b = {map::kVmem}, .c = {map::kVmem + 64}});
+  mxu_at(0).drain();
+}
+SYSTOLE_KERNEL(k);""")
+    assert "only i8, not bf16" in systole("run k.yaml -p tpu-v1", status=1).stderr
 
 
 @pytest.mark.parametrize("preset, peak, share", [("tpu-v2", 700, 0.5), ("tpu-v3", 900, 0.5), ("tpu-v7x", 7380, 0.5),
@@ -89,6 +97,38 @@ def test_cores_with_their_own_hbm_each_use_their_own():
                                            ("tpu-v1 --set cores=2", "vmem.activations")])
 def test_contradictory_chips_are_refused(options, word):
     assert word in refusal(f"show {options}")
+
+
+def one_dma_us(size, memory, settings=None):
+    """The time that a v4's engine spends on one copy into VMEM."""
+    Path("k.yaml").write_text(f"kernel: k.elf\nbuffers:\n  x: {{dtype: u8, shape: [{size}], memory: {memory}}}\n"
+                              f"args: [x, {{u64: {size}}}]\n")
+    result = report(f"k.yaml -p tpu-v4 --cores 1 --timing-only {sets(settings or {})}")
+    assert result["memory"][memory]["read_bytes"] == size
+    return (result["cycles"] - units(result, "dma")[0]["cycles"]["idle"]) / 1050
+
+
+ONE_DMA = """
+void k(const uint8_t* x, uint64_t size) {
+  dma_at(0).submit({reinterpret_cast<Address>(x), map::kVmem, size});
+  dma_at(0).drain();
+}
+SYSTOLE_KERNEL(k);"""
+
+
+def test_one_dma_on_v4_takes_what_was_measured():
+    build(ONE_DMA)
+    for size in (1 << 10, 1 << 18, 1 << 20, 1 << 24):
+        assert one_dma_us(size, "hbm") == pytest.approx(0.65 + size / 1023e3, rel=0.03)
+
+
+def test_a_dma_from_cmem_takes_its_ports_time():
+    build(ONE_DMA)
+    size = 1 << 22
+    usual = one_dma_us(size, "cmem")
+    assert one_dma_us(size, "cmem", {"cmem.port_width": "64B"}) == pytest.approx(0.5 + size / 64 / 1050, rel=0.01)
+    assert one_dma_us(size, "cmem", {"cmem.latency": "10500 cycles"}) > usual + 10
+    assert "cmem.size" in refusal("run k.yaml -p tpu-v4 --set cmem.size=2MiB")
 
 
 @pytest.mark.parametrize("preset, bytes_per_us", [("tpu-v5e", 16e3), ("tpu-v6e", 32e3)])

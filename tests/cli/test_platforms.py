@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from harness import ROOT, Vcd, refusal, report, sets, systole, timing
+from kernels import build
 
 PRESETS = sorted(path.stem for path in (ROOT / "platforms/presets").glob("*.yaml"))
 PRODUCT = "matmul --m 200 --n 600 --k 700 --timing-only"
@@ -181,9 +182,17 @@ def test_pe_fidelity_adds_the_pes_to_the_waveforms():
     assert len(Vcd("pe.vcd").changes) >= len(Vcd("tile.vcd").changes) + 3 * 4
 
 
+def test_a_kernels_variables_must_fit_its_data_memory():
+    build("volatile char table[20000];\nvoid k() { table[19999] = 1; }\nSYSTOLE_KERNEL(k);")
+    assert "k.elf" in refusal("run k.yaml --set scalar.data_memory=16KiB")
+    assert report("k.yaml --set scalar.data_memory=32KiB")["failures"] == []
+
+
 def test_no_setting_lacks_a_test():
     keys = set(re.findall(r"^\| `([\w.]+)`", systole("show tpu-v5e --settings").stdout, re.MULTILINE))
     assert keys == {*SLOWER, *CONDITIONAL, *OTHER_WORKLOADS, *ROOM, *ELSEWHERE}
+    sources = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    assert all(f"def {name}(" in sources for name in ELSEWHERE.values())
 
 
 def test_the_manual_lists_todays_settings():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, refusal, shared_table, systole
+from kernels import build
 
 HEADER = "group,platform,workload,options,time_us\n"
 
@@ -38,6 +39,16 @@ def test_the_figures_are_those_of_a_hand_count():
 def test_overhead_is_added_to_the_modelled_time():
     Path("t.csv").write_text(f"{HEADER[:-1]},overhead_us\na,{product(1000)},4,2\na,{product(1000)},4,\n")
     assert [row["modelled_us"] for row in validate("t.csv")["rows"]] == [3, 1]
+
+
+def test_files_are_found_beside_the_table():
+    build("void k() {}\nSYSTOLE_KERNEL(k);")
+    Path("my lab").mkdir()
+    for name in ("k.elf", "k.yaml"):
+        Path(name).rename(f"my lab/{name}")
+    Path("my lab/slow chip.yaml").write_text("base: tpu-v5e\nlaunch: 100us\n")
+    Path("my lab/t.csv").write_text("platform,workload,time_us\nslow chip.yaml,k.yaml,100\n")
+    assert validate("'my lab/t.csv'")["groups"][0]["mean"] < 0.01
 
 
 OPTIONS = "--m 618 --n 128 --k 128"

@@ -86,6 +86,9 @@ class Core {
     const uint64_t length = by_cols ? c.cols : c.rows;
     const uint64_t share = share_of(length, mxus_, by_cols ? granules_.n : granules_.m);
     const Matrix sums{addend.matrix.address, addend.rows == 1 ? 0 : addend.matrix.stride};
+    const uint64_t b_step = b.by_columns ? b.matrix.stride : size_of(b.type);
+    const uint64_t c_step = size_of(c.type);
+    const uint64_t addend_step = size_of(addend.type);
     Scheduler::Units writers = 0;
     unsigned index = 0;
     for (uint64_t start = 0; start < length; start += share, ++index) {
@@ -97,9 +100,9 @@ class Core {
                             .n = by_cols ? size : c.cols,
                             .k = a.cols,
                             .a = a.matrix.from(row, 0),
-                            .b = b.from(0, col),
-                            .c = c.matrix.from(row, col * size_of(c.type)),
-                            .addend = sums.from(row, col * size_of(addend.type)),
+                            .b = b.matrix.from(0, col * b_step),
+                            .c = c.matrix.from(row, col * c_step),
+                            .addend = sums.from(row, col * addend_step),
                             .type = a.type,
                             .out_type = c.type,
                             .transpose_b = b.by_columns,

@@ -38,7 +38,10 @@ class Step {
   bool last(unsigned axis) const { return index_[axis] + 1 == grid_->size[axis]; }
 
   void advance() {
-    for (unsigned axis = kGridAxes; axis-- > 0 && ++index_[axis] == grid_->size[axis];) {
+    for (unsigned axis = kGridAxes; axis-- > 0;) {
+      if (++index_[axis] < grid_->size[axis]) {
+        return;
+      }
       index_[axis] = 0;
     }
   }

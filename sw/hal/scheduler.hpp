@@ -30,14 +30,21 @@ class Scheduler {
       first_semaphore_ = start.semaphore() - unit;
       issued_[unit] = start.count();
       number_ = number_ > start.count() ? number_ : start.count();
-      awaited_[unit] = 0;
+      for (unsigned other = 0; other < units; ++other) {
+        seen_[unit][other] = 0;
+      }
+      seen_[unit][unit] = ~uint64_t{0};
     }
   }
+
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
 
   /// An operation is begin(), then what it comes after, then a sync() for each of its commands, then what it did.
   void begin() {
     ++number_;
     needed_ = 0;
+    needs_end_ = needs_;
   }
 
   void after_writes(const History& buffer) {
@@ -53,20 +60,19 @@ class Scheduler {
   }
 
   /// A unit keeps its own commands in order, and need not wait twice for the same thing.
-  Sync sync(unsigned unit) {
+  [[gnu::always_inline]] Sync sync(unsigned unit) {
     Sync sync;
-    unsigned used = 0;
-    for (Units rest = needed_ & ~(1U << unit); rest != 0; rest &= rest - 1) {
-      const unsigned other = lowest(rest);
-      if ((awaited_[unit] >> other & 1U) != 0 && seen_[unit][other] >= needs_[other]) {
+    SemaphoreCount* free = sync.wait;
+    uint64_t* const seen = seen_[unit];
+    for (const Need* need = needs_; need != needs_end_; ++need) {
+      if (seen[need->unit] >= need->goal.word) {
         continue;
       }
-      awaited_[unit] |= 1U << other;
-      seen_[unit][other] = needs_[other];
-      if (used < kMostWaits) {
-        sync.wait[used++] = goal(other, needs_[other]);
+      seen[need->unit] = need->goal.word;
+      if (free != sync.wait + kMostWaits) {
+        *free++ = need->goal;
       } else {
-        wait_for_oldest(sync, goal(other, needs_[other]));
+        wait_for_oldest(sync, need->goal);
       }
     }
     sync.signal[0] = goal(unit, number_ - issued_[unit]);
@@ -87,8 +93,8 @@ class Scheduler {
 
   /// The scalar core itself waits for what the operation comes after.
   void wait_here() const {
-    for (Units rest = needed_; rest != 0; rest &= rest - 1) {
-      wait(goal(lowest(rest), needs_[lowest(rest)]));
+    for (const Need* need = needs_; need != needs_end_; ++need) {
+      wait(need->goal);
     }
   }
 
@@ -99,15 +105,24 @@ class Scheduler {
   }
 
  private:
+  struct Need {
+    uint64_t unit;
+    SemaphoreCount goal;
+  };
+
   static unsigned lowest(Units units) { return static_cast<unsigned>(__builtin_ctz(units)); }
 
-  SemaphoreCount goal(unsigned unit, uint64_t number) const { return {number << 16U | (first_semaphore_ + unit)}; }
+  SemaphoreCount goal(uint64_t unit, uint64_t number) const { return {number << 16U | (first_semaphore_ + unit)}; }
 
-  void need(unsigned unit, uint64_t number) {
-    if ((needed_ >> unit & 1U) == 0 || needs_[unit] < number) {
-      needs_[unit] = number;
+  void need(uint64_t unit, uint64_t number) {
+    const SemaphoreCount its = goal(unit, number);
+    if ((needed_ >> unit & 1U) == 0) {
+      needed_ |= 1U << unit;
+      need_of_[unit] = needs_end_;
+      *needs_end_++ = {unit, its};
+    } else if (need_of_[unit]->goal.word < its.word) {
+      need_of_[unit]->goal = its;
     }
-    needed_ |= 1U << unit;
   }
 
   /// A command has room for only so many waits. The oldest is the likeliest to be over, so the scalar core takes it.
@@ -126,10 +141,11 @@ class Scheduler {
   unsigned first_semaphore_ = 0;
   uint64_t number_ = 0;
   Units needed_ = 0;
-  uint64_t needs_[kMostUnits];
+  Need needs_[kMostUnits];
+  Need* needs_end_ = needs_;
+  Need* need_of_[kMostUnits];  ///< For the units in `needed_`.
   uint64_t issued_[kMostUnits];
-  Units awaited_[kMostUnits];  ///< Which entries of `seen_` mean anything; clearing them all would slow every launch.
-  uint64_t seen_[kMostUnits][kMostUnits];
+  uint64_t seen_[kMostUnits][kMostUnits];  ///< The last goal that one unit has awaited of another, as its word.
 };
 
 }  // namespace systole::hal

@@ -20,6 +20,7 @@ void wait_for_ever(const Array& x, int32_t which) {
     copy(x.address, map::kVmem + 4, 4, {.wait = {SemaphoreCount::of(5, 1)}});  // :stuck
     wait(SemaphoreCount::of(3, 7));                                            // :deadlock
   }
+  // NOLINTBEGIN(bugprone-infinite-loop): that is the mistake
   while (which == 1) {
     copy(x.address, map::kVmem, 4, {.wait = {SemaphoreCount::of(5, 1)}});
   }
@@ -32,6 +33,7 @@ void wait_for_ever(const Array& x, int32_t which) {
     sink = sink + 1;
     copy(x.address + sink % 7, map::kVmem, 64);
   }
+  // NOLINTEND(bugprone-infinite-loop)
 }
 
 void mistakes(Array x, int32_t which) {

@@ -1,30 +1,30 @@
 name: tpu-v1
 about: Google TPU v1; int8 only, 92 TOP/s, no VPU, weights in 8 GiB of DDR3 at 34 GB/s
 kind: tpu
-clock: 700MHz  # published: Jouppi et al., ISCA 2017
-cores: 1  # published: Jouppi et al., ISCA 2017
+clock: 700MHz  # published
+cores: 1  # published
 mxu:
-  count: 1  # published: Jouppi et al., ISCA 2017
-  rows: 256  # published: Jouppi et al., ISCA 2017
-  cols: 256  # published: Jouppi et al., ISCA 2017
-  dataflow: ws  # published: Jouppi et al., ISCA 2017
-  buffers: 2  # published: Jouppi et al., ISCA 2017
+  count: 1  # published
+  rows: 256  # published
+  cols: 256  # published
+  dataflow: ws  # published
+  buffers: 2  # published
   int8_rate: 1  # derived: from 92 TOP/s
-  floats: false  # published: Jouppi et al., ISCA 2017
+  floats: false  # published
   load_rate: 1  # derived: a weight tile takes 256 cycles to load
   accumulator_rows: 2048  # derived: 4 MiB of 32-bit sums under 256 columns, in two banks
 vpu:
-  count: 0  # published: Jouppi et al., ISCA 2017
+  count: 0  # published
 vmem:
   size: 24MiB  # published: the unified buffer; its other 4 MiB are the accumulators
-  activations: true  # published: Jouppi et al., ISCA 2017
+  activations: true  # published
 scalar:
   data_memory: 16KiB  # assumed: the host sent v1 its instructions; a scalar core stands in for it
 pcie:
-  bandwidth: 16GB/s  # published: Jouppi et al., ISCA 2017
+  bandwidth: 16GB/s  # published
 hbm:
-  size: 8GiB  # published: Jouppi et al., ISCA 2017
-  bandwidth: 34GB/s  # published: Jouppi et al., ISCA 2017
+  size: 8GiB  # published
+  bandwidth: 34GB/s  # published
   channels: 2  # assumed: two of DDR3-2133
   bank_groups: 1  # assumed: DDR3 has none
   banks: 8  # assumed: as in DDR3

@@ -1,23 +1,23 @@
 name: tpu-v4
 about: Google TPU v4; two TensorCores, 275 TFLOP/s in bf16, 32 GiB at 1200 GB/s
 kind: tpu
-clock: 1.05GHz  # published: Jouppi et al., ISCA 2023
-cores: 2  # published: Jouppi et al., ISCA 2023
+clock: 1.05GHz  # published
+cores: 2  # published
 launch: 300ns  # assumed: as on v5e
 chunk: 64KiB  # assumed: a longer one would delay the end of a DMA by its own time
 mxu:
-  count: 4  # published: Jouppi et al., ISCA 2023
-  rows: 128  # published: Jouppi et al., ISCA 2023
-  cols: 128  # published: Jouppi et al., ISCA 2023
-  dataflow: ws  # published: Norrie et al., IEEE Micro 2021
+  count: 4  # published
+  rows: 128  # published
+  cols: 128  # published
+  dataflow: ws  # published
   buffers: 2  # published: later weights load while it works
   bf16_rate: 1  # derived: from 275 TFLOP/s
   int8_rate: 1  # derived: from 275 TOP/s
   sustained: 0.96  # assumed: as on v5e
 vpu:
-  alu_slots: 2  # published: Jouppi et al., ISCA 2023
+  alu_slots: 2  # published
 vmem:
-  size: 16MiB  # published: JAX's tpu_info.py
+  size: 16MiB  # published
   port_width: 4KiB  # derived: one vector register, 8 x 128 words
   read_ports: 3  # assumed: as on v5p
   write_ports: 1  # assumed: as on v5p
@@ -25,13 +25,13 @@ dma:
   startup: 480ns  # fitted: one DMA from HBM takes 0.65 us plus its bytes' time
   bandwidth: 1023GB/s  # fitted: the measured rate of one DMA from HBM
 scalar:
-  data_memory: 1MiB  # published: JAX's tpu_info.py
+  data_memory: 1MiB  # published
 cmem:
-  size: 128MiB  # published: Jouppi et al., ISCA 2023
+  size: 128MiB  # published
 pcie:
-  bandwidth: 16GB/s  # published: jax-ml/scaling-book
+  bandwidth: 16GB/s  # published
 hbm:
-  shared: true  # published: Jouppi et al., ISCA 2023
-  size: 32GiB  # published: Jouppi et al., ISCA 2023
-  bandwidth: 1200GB/s  # published: Jouppi et al., ISCA 2023
+  shared: true  # published
+  size: 32GiB  # published
+  bandwidth: 1200GB/s  # published
   channels: 32  # assumed: four stacks of HBM2

@@ -1,31 +1,31 @@
 name: tpu-v5e
 about: Google TPU v5e; one TensorCore, 197 TFLOP/s in bf16, 16 GiB at 819 GB/s
 kind: tpu
-clock: 1.5GHz  # published: jax-ml/scaling-book
-cores: 1  # published: Google Cloud's TPU pages
+clock: 1.5GHz  # published
+cores: 1  # published
 launch: 300ns  # fitted: so that the shortest kernel, one DMA, takes about 1 us
 mxu:
-  count: 4  # published: Google Cloud's TPU pages
-  rows: 128  # published: Google Cloud's TPU pages
-  cols: 128  # published: Google Cloud's TPU pages
-  dataflow: ws  # published: Norrie et al., IEEE Micro 2021
+  count: 4  # published
+  rows: 128  # published
+  cols: 128  # published
+  dataflow: ws  # published
   buffers: 2  # published: later weights load while it works
   bf16_rate: 1  # derived: from 197 TFLOP/s
   int8_rate: 2  # derived: from 394 TOP/s
   sustained: 0.96  # fitted: to large products measured by yonseicasl/NPUsim
 vpu:
-  alu_slots: 4  # published: jax-ml/scaling-book
+  alu_slots: 4  # published
 vmem:
-  size: 128MiB  # published: JAX's tpu_info.py
+  size: 128MiB  # published
   port_width: 4KiB  # derived: one vector register, 8 x 128 words
   read_ports: 3  # assumed: as on v5p
   write_ports: 1  # assumed: as on v5p
 dma:
   startup: 500ns  # assumed: about as on v4
 scalar:
-  data_memory: 1MiB  # published: JAX's tpu_info.py
+  data_memory: 1MiB  # published
 pcie:
-  bandwidth: 16GB/s  # published: jax-ml/scaling-book
+  bandwidth: 16GB/s  # published
 hbm:
-  size: 16GiB  # published: Google Cloud's TPU pages
-  bandwidth: 819GB/s  # published: Google Cloud's TPU pages
+  size: 16GiB  # published
+  bandwidth: 819GB/s  # published

@@ -2,27 +2,27 @@ name: tpu-v6e
 about: Google TPU v6e; one TensorCore, 918 TFLOP/s in bf16, 32 GiB at 1638 GB/s
 kind: tpu
 clock: 1.75GHz  # derived: from 918 TFLOP/s
-cores: 1  # published: Google Cloud's TPU pages
+cores: 1  # published
 launch: 100ns  # fitted: to small products measured by SCALE-Sim's authors
 mxu:
-  count: 2  # published: Google Cloud's TPU pages
-  rows: 256  # published: Google Cloud's TPU pages
-  cols: 256  # published: Google Cloud's TPU pages
-  dataflow: ws  # published: Norrie et al., IEEE Micro 2021
+  count: 2  # published
+  rows: 256  # published
+  cols: 256  # published
+  dataflow: ws  # published
   buffers: 2  # published: later weights load while it works
   bf16_rate: 2  # derived: from 918 TFLOP/s
   int8_rate: 4  # derived: from 1836 TOP/s
   load_rate: 2  # assumed: as fast as it streams
   sustained: 0.92  # fitted: to large products measured by SCALE-Sim's authors
 vmem:
-  size: 128MiB  # published: JAX's tpu_info.py
+  size: 128MiB  # published
   port_width: 4KiB  # derived: one vector register, 8 x 128 words
 scalar:
-  data_memory: 1MiB  # published: JAX's tpu_info.py
+  data_memory: 1MiB  # published
 pcie:
-  bandwidth: 32GB/s  # published: jax-ml/scaling-book
+  bandwidth: 32GB/s  # published
 hbm:
-  size: 32GiB  # published: Google Cloud's TPU pages
-  bandwidth: 1638GB/s  # published: Google Cloud's TPU pages
+  size: 32GiB  # published
+  bandwidth: 1638GB/s  # published
   channels: 32  # assumed
   write_batch: 84  # fitted: a copy moves 1360 GB/s

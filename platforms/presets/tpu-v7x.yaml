@@ -2,13 +2,13 @@ name: tpu-v7x
 about: Google TPU v7x; two TensorCores, 2307 TFLOP/s in bf16, 4614 in fp8, 192 GiB at 7380 GB/s
 kind: tpu
 clock: 2.2GHz  # derived: from 2307 TFLOP/s
-cores: 2  # published: Google Cloud's TPU pages
+cores: 2  # published
 launch: 1.3us  # fitted: to short copies measured by AI-Hypercomputer/tpu-recipes
 mxu:
-  count: 2  # published: JAX's tpu_info.py
-  rows: 256  # published: JAX's tpu_info.py
-  cols: 256  # published: JAX's tpu_info.py
-  dataflow: ws  # published: Norrie et al., IEEE Micro 2021
+  count: 2  # published
+  rows: 256  # published
+  cols: 256  # published
+  dataflow: ws  # published
   buffers: 2  # published: later weights load while it works
   bf16_rate: 2  # derived: from 2307 TFLOP/s
   int8_rate: 0  # assumed: its only published 8-bit rate is for fp8
@@ -16,20 +16,20 @@ mxu:
   load_rate: 2  # assumed: as fast as it streams
   sustained: 0.83  # fitted: to large products measured by AI-Hypercomputer/tpu-recipes
 vpu:
-  alu_slots: 4  # published: jax-ml/scaling-book
+  alu_slots: 4  # published
 vmem:
-  size: 64MiB  # published: JAX's tpu_info.py
+  size: 64MiB  # published
   port_width: 4KiB  # derived: one vector register, 8 x 128 words
 dma:
   window: 1MiB  # assumed: enough for one engine to fill the HBM's latency
 scalar:
-  data_memory: 1MiB  # published: JAX's tpu_info.py
+  data_memory: 1MiB  # published
 pcie:
   bandwidth: 32GB/s  # assumed: as on v6e
 hbm:
-  shared: false  # published: Google Cloud's TPU pages
-  size: 192GiB  # published: Google Cloud's TPU pages
-  bandwidth: 7380GB/s  # published: Google Cloud's TPU pages
+  shared: false  # published
+  size: 192GiB  # published
+  bandwidth: 7380GB/s  # published
   channels: 128  # assumed: eight stacks of HBM3E
   queue_depth: 256  # assumed: room for a batch of writes
   write_batch: 160  # fitted: one core's copy moves 3200 GB/s

@@ -38,13 +38,16 @@ class ActiveUnit : public Unit {
   virtual std::uint64_t status() const = 0;
   virtual void status_read() const {}
 
+  /// Whether the interrupt is high on behalf of other units.
+  virtual bool passes_interrupt() const { return false; }
+
   /// Stops the unit until it is reset.
   void fail(Diagnosis diagnosis);
 
   /// Whether it is stopped by a fault or held in reset.
   bool stopped() const { return in_reset_ || fault(); }
 
-  void update_irq() { irq_driver_.set((full_status() & irq_enable_) != 0); }
+  void update_irq() { irq_driver_.set((full_status() & irq_enable_) != 0 || passes_interrupt()); }
 
   RegisterBank& bank() { return bank_; }
   MemoryPort& port() { return port_; }

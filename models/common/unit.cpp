@@ -28,8 +28,8 @@ void Unit::declare_counter(std::string_view counter_name, std::function<std::uin
 void Unit::set_fault(Diagnosis diagnosis) {
   if (!fault_) {
     fault_ = std::move(diagnosis);
-    if (fault_handler_) {
-      fault_handler_();
+    for (const auto& handler : fault_handlers_) {
+      handler();
     }
   }
 }

@@ -40,7 +40,9 @@ class Unit : public sc_core::sc_module {
 
   /// A guest's mistake stops the unit, never the simulation.
   const std::optional<Diagnosis>& fault() const { return fault_; }
-  void on_fault(std::function<void()> handler) { fault_handler_ = std::move(handler); }
+
+  /// The handler added last is called first.
+  void on_fault(std::function<void()> handler) { fault_handlers_.insert(fault_handlers_.begin(), std::move(handler)); }
 
   /// What the unit waits for, if it has unfinished work.
   virtual std::optional<Diagnosis> unfinished() const { return std::nullopt; }
@@ -73,7 +75,7 @@ class Unit : public sc_core::sc_module {
   ProbeSet probes_;
   std::vector<Counter> counters_;
   std::optional<Diagnosis> fault_;
-  std::function<void()> fault_handler_;
+  std::vector<std::function<void()>> fault_handlers_;
 };
 
 }  // namespace systole

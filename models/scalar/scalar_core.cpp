@@ -16,6 +16,7 @@ namespace {
 constexpr unsigned kStackPointer = 2;
 constexpr unsigned kMtvec = 0x305;
 constexpr unsigned kMip = 0x344;
+constexpr Bytes kLargestImage = 256_MiB;
 
 /// How far the core runs ahead while nothing outside can reach it.
 constexpr Cycles kQuantum{16384};
@@ -56,6 +57,8 @@ ScalarCore::ScalarCore(const sc_core::sc_module_name& name, const Config& config
   bank().constant(hal::control::kVmemSize, around.vmem_size.count());
   bank().constant(hal::control::kVpuCount, around.vpu_count);
   bank().stored(hal::control::kArguments, arguments_);
+  bank().stored(hal::control::kImage, {&image_, 1});
+  bank().action(hal::control::kLoad, [this](std::uint64_t size, Cycles) { load_image(Bytes{size}); });
   bank().action(hal::control::kStart, [this](std::uint64_t, Cycles at) { start(at); });
   bank().action(hal::control::kExit, [this](std::uint64_t code, Cycles) { exit(code); });
   bank().action(hal::control::kPrint, [this](std::uint64_t record, Cycles) { print(record, false); });
@@ -147,6 +150,36 @@ void ScalarCore::load_firmware(std::shared_ptr<const Program> program) {
   program_ = std::move(program);
 }
 
+void ScalarCore::load_image(Bytes size) {
+  if (stopped()) {
+    return;
+  }
+  const std::string image = fmt::format("the image at {:#x}", image_);
+  try {
+    require(!running_, image, "firmware is running");
+    require(size <= kLargestImage, image, "it is over 256 MiB");
+    std::vector<std::byte> file(size.count());
+    tlm::tlm_generic_payload payload;
+    for (std::size_t read = 0; read < file.size();) {
+      prepare(payload, Direction::kRead, image_ + read, &file[read], Bytes{file.size() - read});
+      const unsigned moved = memory->transport_dbg(payload);
+      require(moved > 0, image, "no memory there answers debug transport");
+      read += moved;
+    }
+    load_firmware(Program::load(file, image));
+  } catch (const InputError& error) {
+    fail({error.what()});
+  }
+}
+
+void ScalarCore::depend_on(Unit& unit) {
+  unit.on_fault([this, &unit] {
+    if (running_) {
+      fail({fmt::format("stopped by {}: {}", unit.name(), unit.fault()->text), unit.fault()->site});
+    }
+  });
+}
+
 void ScalarCore::start(Cycles at) {
   if (stopped()) {
     return;
@@ -181,6 +214,7 @@ void ScalarCore::follow_interrupts() {
   for (int i = 0; i < unit_irqs.size(); ++i) {
     external_line_ = external_line_ || unit_irqs[i]->read();
   }
+  update_irq();
   if (running_ && (software_line_ || external_line_)) {
     alarm().wake_at(clock().now() + 1_cycles);
   }

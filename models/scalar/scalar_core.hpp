@@ -44,6 +44,9 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   void load_firmware(std::shared_ptr<const Program> program);
   const Program* program() const { return program_.get(); }
 
+  /// From now on a fault in the unit stops running firmware too, which would otherwise wait for it for ever.
+  void depend_on(Unit& unit);
+
   /// The handler hears of each load and store outside the core's own memories, and of its pc.
   void on_access(std::function<void(const Hart::Access&, Address)> handler) { access_handler_ = std::move(handler); }
 
@@ -75,12 +78,14 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   State step(Cycles now) override;
   void clear() override;
   std::uint64_t status() const override { return running_ ? 0 : hal::unit::kIdle | hal::unit::kRoom; }
+  bool passes_interrupt() const override { return !running_ && (software_line_ || external_line_); }
 
   void transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) override;
   unsigned debug(tlm::tlm_generic_payload& payload) override;
   void move_data(bool read, Address offset, std::span<std::byte> bytes);
 
   Hart boot(std::shared_ptr<const Program> program) const;
+  void load_image(Bytes size);
   void start(Cycles at);
   void exit(std::uint64_t code);
   bool finish_access();
@@ -100,6 +105,7 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   bool watches_interrupts_ = false;
   Cycles first_instruction_;
   std::uint64_t earlier_instructions_ = 0;
+  Address image_ = 0;
   std::array<std::uint64_t, hal::control::kArgumentWords> arguments_{};
 
   std::optional<MemoryPort::Ticket> access_;

@@ -87,6 +87,7 @@ TensorCore::TensorCore(const sc_core::sc_module_name& name, const Config& config
   scalar_.semaphore_irq(semaphore_irq_);
   semaphores_.irq(semaphore_irq_);
   semaphores_.reset(reset);
+  scalar_.depend_on(semaphores_);
 
   for (unsigned i = 0; i < config.mxu_count; ++i) {
     attach(std::make_unique<Mxu>(fmt::format("mxu{}", i).c_str(), wired(config.mxu, config), clock_));
@@ -107,6 +108,7 @@ void TensorCore::attach(std::unique_ptr<CommandUnit> unit) {
   unit->reset(reset);
   unit->irq(unit_irqs_[index]);
   scalar_.unit_irqs(unit_irqs_[index]);
+  scalar_.depend_on(*unit);
   units_.push_back(std::move(unit));
 }
 

@@ -18,7 +18,7 @@ class TensorCore : public sc_core::sc_module {
 
   tlm::tlm_target_socket<> registers;  ///< Offset 0 is hal::map::kRegisters; VMEM follows.
   tlm::tlm_initiator_socket<> memory;  ///< Offset 0 is hal::map::kHbm.
-  OptionalOut<bool> irq;               ///< The scalar core's.
+  OptionalOut<bool> irq;               ///< The scalar core's; while no firmware runs, the other units' too.
   OptionalIn<bool> reset;
 
   TensorCore(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});

@@ -17,7 +17,7 @@ class TpuChip : public Platform {
 
   /// Bind it if, and only if, the config asks for external memory. Offset 0 is hal::map::kHbm.
   OptionalOuterSocket memory;
-  OptionalOut<bool> irq;  ///< High while any scalar core's is.
+  OptionalOut<bool> irq;  ///< High while any core's is.
   OptionalIn<bool> reset;
 
   TpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});

@@ -12,6 +12,10 @@ inline constexpr Register kStart{"start", 0x010, Access::kWrite,
 inline constexpr Register kExit{"exit", 0x018, Access::kWrite, "Firmware ends here. Any value but 0 is a fault."};
 inline constexpr Register kPrint{"print", 0x020, Access::kWrite, "Prints the PrintRecord at this address."};
 inline constexpr Register kAbort{"abort", 0x028, Access::kWrite, "A fault, told by the PrintRecord at this address."};
+inline constexpr Register kImage{"image", 0x030, Access::kReadWrite, "The address of an ELF file, for `load`."};
+inline constexpr Register kLoad{"load", 0x038, Access::kWrite,
+                                "Takes this many bytes at `image` as the firmware, by debug transport and in no time. "
+                                "A fault if they are no program that fits, or if firmware is running."};
 inline constexpr Register kCoreIndex{"core_index", 0x040, Access::kRead, "This TensorCore's number on its chip."};
 inline constexpr Register kCoreCount{"core_count", 0x048, Access::kRead, "TensorCores on the chip."};
 inline constexpr Register kMxuCount{"mxu_count", 0x050, Access::kRead, "MXUs in this TensorCore."};

@@ -3,12 +3,13 @@
 #include <systole/array/bare_array.hpp>
 #include <systole/catalog/platform_config.hpp>
 #include <systole/common/errors.hpp>
+#include <systole/memory/bare_dram.hpp>
 #include <systole/tpu/tpu_chip.hpp>
 
 namespace systole {
 
 std::span<const Schema> platform_schemas() {
-  static const std::array schemas{tpu_schema(), bare_array_schema()};
+  static const std::array schemas{tpu_schema(), bare_array_schema(), bare_dram_schema()};
   return schemas;
 }
 
@@ -20,15 +21,29 @@ PlatformConfig platform_config(const Description& description, std::optional<std
   if (description.kind == "tpu") {
     return with_cores(tpu_config(description), static_cast<unsigned>(cores.value_or(most)));
   }
+  if (description.kind == "dram") {
+    return bare_dram_config(description);
+  }
   return bare_array_config(description);
 }
 
+Frequency clock_of(const PlatformConfig& config) {
+  const auto* dram = std::get_if<BareDramConfig>(&config);
+  return dram != nullptr ? dram->clock : mxu_of(config).clock;
+}
+
 const MxuConfig& mxu_of(const PlatformConfig& config) {
+  if (std::holds_alternative<BareDramConfig>(config)) {
+    throw InputError("this platform is a memory alone, which runs only traces (FILE.trace); try -p tpu-v5e");
+  }
   const auto* tpu = std::get_if<TpuConfig>(&config);
   return tpu != nullptr ? tpu->core.mxu : std::get<BareArrayConfig>(config).mxu;
 }
 
 Bytes device_memory_of(const PlatformConfig& config) {
+  if (const auto* dram = std::get_if<BareDramConfig>(&config)) {
+    return dram->hbm.size;
+  }
   const auto* tpu = std::get_if<TpuConfig>(&config);
   return tpu != nullptr ? tpu->hbm.size : BareArrayConfig::kMemory;
 }
@@ -39,13 +54,16 @@ Bytes cmem_of(const PlatformConfig& config) {
 }
 
 double pe_count(const PlatformConfig& config) {
+  if (std::holds_alternative<BareDramConfig>(config)) {
+    return 0;
+  }
   const auto* tpu = std::get_if<TpuConfig>(&config);
   const unsigned mxus = tpu != nullptr ? tpu->cores * tpu->core.mxu_count : std::get<BareArrayConfig>(config).mxu_count;
   return static_cast<double>(mxus) * mxu_of(config).array.rows * mxu_of(config).array.cols;
 }
 
 double nominal_peak(const PlatformConfig& config, DataType type) {
-  return 2 * pe_count(config) * mxu_of(config).rate(type) * mxu_of(config).clock.real();
+  return pe_count(config) == 0 ? 0 : 2 * pe_count(config) * mxu_of(config).rate(type) * mxu_of(config).clock.real();
 }
 
 std::unique_ptr<Platform> make_platform(const PlatformConfig& config, bool values) {
@@ -57,6 +75,9 @@ std::unique_ptr<Platform> make_platform(const PlatformConfig& config, bool value
       chip.core.vpu->values = values;
     }
     return std::make_unique<TpuChip>("chip0", chip);
+  }
+  if (const auto* dram = std::get_if<BareDramConfig>(&config)) {
+    return std::make_unique<BareDram>("dram", *dram);
   }
   auto array = std::get<BareArrayConfig>(config);
   array.mxu.values = values;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <systole/array/bare_array_config.hpp>
+#include <systole/memory/bare_dram_config.hpp>
 #include <systole/numerics/data_type.hpp>
 #include <systole/tpu/tpu_config.hpp>
 #include <variant>
@@ -12,13 +13,16 @@ namespace systole {
 class Platform;
 
 /// Every kind of platform that a description can name.
-using PlatformConfig = std::variant<TpuConfig, BareArrayConfig>;
+using PlatformConfig = std::variant<TpuConfig, BareArrayConfig, BareDramConfig>;
 
 std::span<const Schema> platform_schemas();
 
 /// With `cores`, only that many of each chip's cores are built. Throws InputError if it has fewer.
 PlatformConfig platform_config(const Description& description, std::optional<std::uint64_t> cores = {});
 
+Frequency clock_of(const PlatformConfig& config);
+
+/// Throws InputError if the platform has none.
 const MxuConfig& mxu_of(const PlatformConfig& config);
 double pe_count(const PlatformConfig& config);
 Bytes device_memory_of(const PlatformConfig& config);

@@ -118,15 +118,14 @@ class Run {
     if (files_.vcd() == nullptr) {
       return;
     }
-    const MxuConfig& mxu = mxu_of(config_);
-    const bool pe = mxu.array.fidelity == Fidelity::kPe;
+    const bool pe = pe_count(config_) > 0 && mxu_of(config_).array.fidelity == Fidelity::kPe;
     if (pe && !options_.timing_only && pe_count(config_) > kMostTracedPes) {
       throw InputError(
           fmt::format("--vcd at pe fidelity allows {} PEs, and this platform has {}; use mxu.fidelity=tile",
                       kMostTracedPes, pe_count(config_)));
     }
     traced_ = in_context("--trace-scope", [&] { return select_probes(simulation.probes(), options_.trace_scopes); });
-    trace_config_ = {mxu.clock, options_.trace_window, options_.trace_clock || pe};
+    trace_config_ = {clock_of(config_), options_.trace_window, options_.trace_clock || pe};
     vcd_.emplace(*files_.vcd(), trace_config_, traced_, [&simulation] { return simulation.now(); });
   }
 
@@ -217,7 +216,7 @@ class Run {
     for (const Description::Entry& entry : description_.entries) {
       record.settings.emplace_back(entry.key, entry.scalar());
     }
-    record.clock = mxu_of(config_).clock;
+    record.clock = clock_of(config_);
     record.peak_flops = nominal_peak(config_, job_.flop_type);
     record.workload = job_.name;
     record.summary = job_.summary;

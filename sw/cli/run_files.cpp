@@ -62,7 +62,7 @@ void RunFiles::prepare(const Job& job) {
 }
 
 OutputFile* RunFiles::open(const std::filesystem::path& path, bool holds_buffer) {
-  std::vector<std::filesystem::path> taken = options_.launch_files;
+  std::vector<std::filesystem::path> taken = options_.workload_files;
   for (const OutputFile& file : files_) {
     taken.push_back(file.path());
   }
@@ -92,7 +92,8 @@ Tensor RunFiles::input(const Buffer& buffer) {
     return file->second.read(buffer.type);
   } catch (const InputError& error) {
     const bool narrowed = file->second.type() != buffer.type && buffer.type != DataType::kF32;
-    const char* advice = options_.launch_files.empty() ? "; --dtype chooses the type" : "; its dtype chooses the type";
+    const char* advice =
+        options_.workload_files.empty() ? "; --dtype chooses the type" : "; its dtype chooses the type";
     throw InputError(fmt::format("{}{}", error.what(), narrowed ? advice : ""));
   }
 }

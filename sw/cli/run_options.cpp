@@ -9,6 +9,7 @@
 #include <systole/config/quantity.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/host/launch/launch_workload.hpp>
+#include <systole/host/trace/trace_workload.hpp>
 
 #include "command_line.hpp"
 
@@ -80,7 +81,7 @@ const Workload& find_workload(const CommandLine& line) {
     }
     names.emplace_back(workload.name);
   }
-  names.emplace_back("a launch file, FILE.yaml");
+  names.insert(names.end(), {"a launch file (FILE.yaml)", "a memory trace (FILE.trace)"});
   if (line.operands().empty()) {
     throw InputError(fmt::format("run needs a workload: {}", list_of(names)));
   }
@@ -89,17 +90,23 @@ const Workload& find_workload(const CommandLine& line) {
       fmt::format("unknown workload {} (try {}){}", in_quotes(name), list_of(names), did_you_mean(name, names)));
 }
 
-bool names_launch_file(const CommandLine& line) {
-  const std::string extension =
-      line.operands().empty() ? "" : lower_case(std::filesystem::path(line.operands().front()).extension().string());
-  return extension == ".yaml" || extension == ".yml";
+std::string extension_of_workload(const CommandLine& line) {
+  return line.operands().empty() ? "" : lower_case(std::filesystem::path(line.operands().front()).extension().string());
+}
+
+void use_trace(const CommandLine& line, RunOptions& options) {
+  for (const std::string flag : {"in", "out", "expect", "check", "from-host", "gdb"}) {
+    require(!line.has(flag), "--" + flag, "a trace has no values and no firmware; drop this option");
+  }
+  options.workload = trace_workload(line.operands().front());
+  options.workload_files = {line.operands().front()};
 }
 
 void use_launch_file(const CommandLine& line, RunOptions& options) {
   require(!line.has("check"), "--check", "only built-in workloads have a reference; use --expect NAME=FILE.npy");
   const LaunchFile launch = read_launch_file(line.operands().front());
   options.workload = launch_workload(launch);
-  options.launch_files = {launch.path, launch.kernel};
+  options.workload_files = {launch.path, launch.kernel};
   for (const LaunchFile::BufferEntry& buffer : launch.buffers) {
     if (buffer.file && options.inputs.emplace(buffer.name, buffer.file->string()).second) {
       std::error_code unknown;
@@ -200,8 +207,11 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   }
   RunOptions options;
   options.inputs = files_of(line, "in");
-  if (names_launch_file(line)) {
+  const std::string extension = extension_of_workload(line);
+  if (extension == ".yaml" || extension == ".yml") {
     use_launch_file(line, options);
+  } else if (extension == ".trace") {
+    use_trace(line, options);
   } else {
     options.workload = find_workload(line);
   }

@@ -17,8 +17,8 @@ struct RunOptions {
   using Files = std::map<std::string, std::string>;  ///< Paths by buffer.
 
   std::optional<Workload> workload;
-  std::vector<std::filesystem::path> launch_files;  ///< A launch file and its kernel.
-  WorkloadRequest request;                          ///< Without its inputs.
+  std::vector<std::filesystem::path> workload_files;  ///< A trace, or a launch file and its kernel.
+  WorkloadRequest request;                            ///< Without its inputs.
   std::string platform;
   std::vector<std::string> overrides;
   std::optional<std::uint64_t> cores;

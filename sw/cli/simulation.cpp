@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <systole/common/errors.hpp>
 #include <systole/common/memory.hpp>
 #include <systole/host/host_staging.hpp>
 #include <systole/host/shipped.hpp>
+#include <systole/memory/bare_dram.hpp>
 #include <systole/scalar/scalar_core.hpp>
 
 #include "installation.hpp"
@@ -93,6 +95,23 @@ void Simulation::advance(Cycles limit, const std::function<void()>& tick) {
   }
 }
 
+void Simulation::launch() {
+  const auto* trace = std::get_if<TraceLaunch>(&job_.launch);
+  if (trace == nullptr) {
+    host_.launch(job_);
+    return;
+  }
+  // An exception cannot pass through SystemC's kernel as it is, so it waits here for the simulation to run dry.
+  dynamic_cast<BareDram&>(*platform_).player().play([this, trace]() -> std::optional<DramRequest> {
+    try {
+      return trace->requests();
+    } catch (const InputError&) {
+      bad_input_ = std::current_exception();
+      return std::nullopt;
+    }
+  });
+}
+
 Simulation::Outcome Simulation::run(std::optional<Cycles> limit, const std::function<void()>& tick) {
   if (job_.is_users_kernel()) {
     guard_.emplace(units_, addresses_, !limit,
@@ -100,23 +119,23 @@ Simulation::Outcome Simulation::run(std::optional<Cycles> limit, const std::func
   }
   Outcome outcome;
   std::vector<RunRecord::Step> steps;
-  const auto step = [&](void (HostPort::*begin)(const Job&), const std::string& name, std::uint64_t flops) {
+  const auto step = [&](const std::function<void()>& begin, const std::string& name, std::uint64_t flops) {
     const Cycles start = outcome.cycles;
     if (outcome.failures.empty()) {
       if (start > now()) {
         sc_core::sc_start(platform_->clock().until(start));  // Posted writes outlast the last event.
       }
-      (host_.*begin)(job_);
+      begin();
       outcome = run_step(limit.value_or(Cycles::max()), tick);
       steps.push_back({name, outcome.cycles - start, flops});
     }
   };
   if (staged_on_host(job_)) {
-    step(&HostPort::send, "host-to-device", 0);
+    step([this] { host_.send(job_); }, "host-to-device", 0);
   }
-  step(&HostPort::launch, job_.name, job_.flops);
+  step([this] { launch(); }, job_.name, job_.flops);
   if (staged_on_host(job_)) {
-    step(&HostPort::fetch, "device-to-host", 0);
+    step([this] { host_.fetch(job_); }, "device-to-host", 0);
   }
   outcome.steps = std::move(steps);
   return outcome;
@@ -125,6 +144,9 @@ Simulation::Outcome Simulation::run(std::optional<Cycles> limit, const std::func
 Simulation::Outcome Simulation::run_step(Cycles limit, const std::function<void()>& tick) {
   const Cycles longest = std::min(kLongestRun, platform_->clock().horizon());
   advance(std::min(limit, longest), tick);
+  if (bad_input_) {
+    std::rethrow_exception(bad_input_);
+  }
   if (fault_) {
     if (guard_ && guard_->expired()) {
       const std::vector<std::string> waiting = diagnoses_.unfinished();

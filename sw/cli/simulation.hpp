@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <memory>
 #include <string>
@@ -46,6 +47,8 @@ class Simulation {
   Outcome run(std::optional<Cycles> limit, const std::function<void()>& tick);
 
  private:
+  void launch();
+
   /// Runs until every unit has finished what it was given.
   Outcome run_step(Cycles limit, const std::function<void()>& tick);
   void advance(Cycles limit, const std::function<void()>& tick);
@@ -59,6 +62,7 @@ class Simulation {
   Diagnoses diagnoses_;
   std::optional<KernelGuard> guard_;
   std::optional<Outcome> fault_;
+  std::exception_ptr bad_input_;
   std::optional<RaceDetector> races_;
 };
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <systole/dram/dram_request.hpp>
 #include <systole/hal/mxu_registers.hpp>
 #include <systole/host/tensor.hpp>
 #include <variant>
@@ -70,6 +71,10 @@ struct FirmwareLaunch {
 /// With no scalar core, the host gives each MXU its command.
 using CommandLaunch = std::vector<hal::MxuCommand>;
 
+struct TraceLaunch {
+  DramRequestSource requests;  ///< It throws InputError for a bad line.
+};
+
 using Tensors = std::map<std::string, Tensor, std::less<>>;
 
 /// A workload, planned for one platform.
@@ -78,7 +83,7 @@ struct Job {
   std::string summary;             ///< Like "m 64, n 64, k 64, bf16 -> bf16".
   std::vector<std::string> notes;  ///< How it is run, where a reader might assume otherwise.
   std::vector<Buffer> buffers;
-  std::variant<FirmwareLaunch, CommandLaunch> launch;
+  std::variant<FirmwareLaunch, CommandLaunch, TraceLaunch> launch;
 
   std::uint64_t flops = 0;
   DataType flop_type = DataType::kBf16;

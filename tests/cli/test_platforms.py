@@ -24,9 +24,11 @@ def test_show_marks_every_value_and_reads_back(preset):
             assert re.search(r"# (published|derived|fitted|assumed)", line), line
     Path("copy.yaml").write_text(shown)
     assert systole("show copy.yaml").stdout == shown
-    original = report(f"{PRODUCT} -p {preset}")
-    assert timing(report(f"{PRODUCT} -p copy.yaml")) == timing(original)
-    assert original["platform"]["config"]["mxu"] == yaml.safe_load(shown)["mxu"]
+    Path("t.trace").write_text("0x0 READ 0\n0x40 WRITE 0\n")
+    work, group = ("t.trace", "hbm") if preset.startswith("dram") else (PRODUCT, "mxu")
+    original = report(f"{work} -p {preset}")
+    assert timing(report(f"{work} -p copy.yaml")) == timing(original)
+    assert original["platform"]["config"][group] == yaml.safe_load(shown)[group]
 
 
 def test_a_file_saved_on_windows_reads_like_the_same_settings_typed():

@@ -101,6 +101,13 @@ void write_text_report(std::ostream& out, const RunRecord& run) {
          fmt::format("{} read, {} written, {}", approximate_size(level.read.real()),
                      approximate_size(level.written.real()), rate((level.read + level.written).real() / seconds, "B")));
   }
+  for (const UnitRecord& unit : run.units) {
+    if (unit.kind == "player" && unit.counter("reads") > 0) {
+      const double mean =
+          run.microseconds(Cycles{unit.counter("read_latency_cycles")}) / static_cast<double>(unit.counter("reads"));
+      line("read latency", fmt::format("{:.1f} ns on average, from entering the queue", 1000 * mean));
+    }
+  }
   line("check", run.values ? name_of(run.check) : "skipped: timing only");
   write_units(out, run);
 }

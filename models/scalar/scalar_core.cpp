@@ -61,8 +61,8 @@ ScalarCore::ScalarCore(const sc_core::sc_module_name& name, const Config& config
   bank().action(hal::control::kLoad, [this](std::uint64_t size, Cycles) { load_image(Bytes{size}); });
   bank().action(hal::control::kStart, [this](std::uint64_t, Cycles at) { start(at); });
   bank().action(hal::control::kExit, [this](std::uint64_t code, Cycles) { exit(code); });
-  bank().action(hal::control::kPrint, [this](std::uint64_t record, Cycles) { print(record, false); });
-  bank().action(hal::control::kAbort, [this](std::uint64_t record, Cycles) { print(record, true); });
+  bank().action(hal::control::kPrint, [this](std::uint64_t record, Cycles) { show_message(record, false); });
+  bank().action(hal::control::kAbort, [this](std::uint64_t record, Cycles) { show_message(record, true); });
   declare_counter("instructions", [this] { return instructions(); });
   on_change(semaphore_irq, "follow_semaphore_irq", [this] { follow_interrupts(); });
   on_change(unit_irqs, "follow_unit_irqs", [this] { follow_interrupts(); });
@@ -305,7 +305,7 @@ void ScalarCore::report_trap() {
   fail(std::move(diagnosis));
 }
 
-void ScalarCore::print(Address record, bool aborts) {
+void ScalarCore::show_message(Address record, bool aborts) {
   const FirmwareMessage message = read_message(record, [this](Address address, std::span<std::byte> bytes) {
     return hart_ && hart_->read_memory(address, bytes);
   });

@@ -94,7 +94,7 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   void follow_interrupts();
   Hart::Stop run_by_instruction(Cycles until);
   bool show_debugger();
-  void print(Address record, bool aborts);
+  void show_message(Address record, bool aborts);
   void report_trap();
   void move_known(const tlm::tlm_generic_payload& payload, const StridedRange& range);
 

@@ -6,8 +6,11 @@ Every time is the best of a few runs, since other work on the machine only ever 
 import argparse
 import json
 import os
+import random
+import shlex
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +18,7 @@ from typing import Any
 
 BIN = Path(__file__).resolve().parents[2] / "build/bin"
 REPEATS = 3
-SCALESIM_SECONDS = 28.0  # 1024^3 on 128x128, SCALE-Sim v3, when no command for it is given.
+ATTENTION = "attention --heads 32 --head-dim 128 --causal"
 
 
 @dataclass
@@ -44,8 +47,8 @@ def once(options: str) -> Run:
     return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, json.loads(text))
 
 
-def systole(options: str) -> Run:
-    return min((once(options) for _ in range(REPEATS)), key=lambda run: run.seconds)
+def systole(options: str, repeats: int = REPEATS) -> Run:
+    return min((once(options) for _ in range(repeats)), key=lambda run: run.seconds)
 
 
 def micro(name: str, counter: str, environment: dict[str, str] | None = None) -> tuple[float, str]:
@@ -79,21 +82,44 @@ def with_values(work: str, options: str, sgemm: tuple[float, str]) -> None:
         f"OpenBLAS sgemm, one thread, {sgemm[1]}: {sgemm[0] / 1e9:.0f} GFLOP/s", f"{run.flop_rate / sgemm[0]:.2f} of its rate")
 
 
-def timing_only(work: str, options: str) -> None:
-    run = systole(f"{options} --timing-only")
+def timing_only(work: str, options: str, repeats: int = REPEATS) -> None:
+    run = systole(f"{options} --timing-only", repeats)
     row(f"{work}, timing only", f"{run.seconds:.2f} s, {run.mebibytes:.0f} MiB",
         f"the simulated chip: {run.report['time_us'] / 1e3:.1f} ms", f"{run.slowdown:.0f}× its time")
 
 
-def against_scalesim(command: str | None) -> None:
-    seconds, source = SCALESIM_SECONDS, "not run here"
-    if command:
+def against_command(work: str, run: Run, ours: str, peer: str, command: list[str] | None) -> None:
+    if not command:
+        row(work, ours, f"{peer}: not given", "")
+        return
+    with tempfile.TemporaryDirectory() as scratch:
         start = time.perf_counter()
-        subprocess.run(command, shell=True, check=True, capture_output=True)
-        seconds, source = time.perf_counter() - start, "no values"
+        subprocess.run(command, check=True, capture_output=True, cwd=scratch)
+        seconds = time.perf_counter() - start
+    row(work, ours, f"{peer}: {seconds:.1f} s", f"{seconds / run.seconds:.0f}× faster")
+
+
+def against_scalesim(command: list[str] | None) -> None:
     run = systole(cube(1024))
-    row("1024³ matmul, with values", f"{run.seconds * 1e3:.0f} ms", f"SCALE-Sim, {source}: {seconds:.1f} s",
-        f"{seconds / run.seconds:.0f}× faster")
+    against_command("1024³ matmul, with values", run, f"{run.seconds * 1e3:.0f} ms", "SCALE-Sim, no values", command)
+
+
+def against_dramsim3(checkout: Path | None) -> None:
+    """DRAMsim3 runs for a given number of cycles, so it gets as many as the trace takes here."""
+    requests = 1_000_000
+    scattered = random.Random(1)
+    for work, preset, config, addresses in [
+        ("sequential DDR3", "dram-ddr3", "DDR3_8Gb_x8_1600", range(requests)),
+        ("random HBM2", "dram-hbm2", "HBM2_8Gb_x128", (scattered.getrandbits(27) for _ in range(requests))),
+    ]:
+        with tempfile.NamedTemporaryFile("w", suffix=".trace") as trace:
+            trace.writelines(f"{64 * address:#x} READ 0\n" for address in addresses)
+            trace.flush()
+            run = systole(f"{trace.name} -p {preset}")
+            command = checkout and [f"{checkout}/dramsim3main", f"{checkout}/configs/{config}.ini", "-t", trace.name,
+                                    "-c", str(run.report["cycles"])]
+            against_command(f"a trace of a million {work} reads", run,
+                            f"{run.seconds:.2f} s, {requests / run.seconds / 1e6:.1f} M requests/s", "DRAMsim3", command)
 
 
 def pe_fidelity() -> None:
@@ -119,13 +145,19 @@ def scalar_core() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scalesim", metavar="COMMAND", help="runs SCALE-Sim on a 1024^3 product on a 128x128 array")
+    parser.add_argument("--scalesim", metavar="COMMAND", type=shlex.split,
+                        help="runs SCALE-Sim on a 1024^3 product on a 128x128 array")
+    parser.add_argument("--dramsim3", metavar="FOLDER", type=lambda name: Path(name).resolve(),
+                        help="holds DRAMsim3's program, dramsim3main, and its configs folder")
     arguments = parser.parse_args()
     print("| Work | Systole | Peer | Ratio |\n|---|---|---|---|")
     sgemm = best_sgemm()
     with_values("4096³ matmul", cube(4096), sgemm)
     against_scalesim(arguments.scalesim)
     timing_only("16384³ matmul", cube(16384))
+    with_values("causal attention, 32 heads of 128, length 4096", f"{ATTENTION} --q-len 4096", sgemm)
+    timing_only("the same at length 131,072", f"{ATTENTION} --q-len 131072", repeats=1)
+    against_dramsim3(arguments.dramsim3)
     pe_fidelity()
     against_verilator()
     scalar_core()

@@ -45,9 +45,4 @@ std::vector<std::pair<State, Cycles>> Link::cycles_before(Cycles end) const {
   return {{State::kBusy, busy}, {State::kIdle, end - busy}};
 }
 
-double Link::load(const UnitRecord& /*record*/, Cycles end) const {
-  const double seconds = end.real() / clock().frequency().real();
-  return std::min(1.0, std::max(inward_.carried, outward_.carried).real() / config_.bandwidth.real() / seconds);
-}
-
 }  // namespace systole

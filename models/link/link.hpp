@@ -29,7 +29,6 @@ class Link : public Unit, private TargetHandler {
   void transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) override;
   unsigned debug(tlm::tlm_generic_payload& payload) override { return far->transport_dbg(payload); }
   std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const override;
-  double load(const UnitRecord& record, Cycles end) const override;
 
   /// The cycle in which `size` bytes, ready in cycle `at`, have reached the other end.
   Cycles cross(Wires& wires, Cycles at, Bytes size);

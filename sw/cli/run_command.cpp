@@ -42,7 +42,9 @@ void require_host_memory(const Job& job, bool check) {
   double needed = 0;
   double largest = 0;
   for (const Buffer& buffer : job.buffers) {
-    const double reference = buffer.size().real() + 8 * static_cast<double>(element_count(buffer.shape));
+    // Only the references of matrix products hold whole tensors in f64.
+    const double reference =
+        buffer.size().real() + (job.flops > 0 ? 8 * static_cast<double>(element_count(buffer.shape)) : 0);
     needed += buffer.size().real() * (buffer.host_address ? 2 : 1) + (check ? reference : 0);
     largest = std::max(largest, buffer.size().real());
   }

@@ -157,3 +157,7 @@ def test_max_cycles_stops_any_step_of_a_run_from_the_host():
 
 def test_a_bare_array_has_no_host():
     assert "--from-host" in refusal("run matmul -p array --m 8 --n 8 --k 8 --from-host")
+
+
+def test_a_link_that_carries_one_way_and_then_the_other_is_the_bound():
+    assert report("copy --bytes 1MiB --from-host --timing-only")["bound"] == "pcie"

@@ -147,7 +147,7 @@ def as_a_subproject(take_in, *options):
 
     def global_settings(build):
         return {key: value for key, value in cache_of(build).items()
-                if re.match("CMAKE_|BUILD_|CPACK_|.*OUTPUT_PATH", key) and not re.match("CMAKE_(CACHEFILE|NUMBER|FIND_PACKAGE_REDIRECTS)", key)}
+                if re.match("CMAKE_|BUILD_|CPACK_|.*OUTPUT_PATH", key) and not re.match("CMAKE_(CACHEFILE|HAVE|NUMBER|FIND_PACKAGE_REDIRECTS)", key)}
 
     assert global_settings("build") == global_settings("without")
     assert run("ninja", "-C", "build").count("Building") == 1

@@ -44,7 +44,8 @@ std::string bound_of(const RunRecord& run) {
 std::string stalls_of(const UnitRecord& unit, Cycles total) {
   auto stalls = unit.cycles;
   std::erase_if(stalls, [](const auto& entry) { return entry.first <= State::kBusy || entry.second == Cycles{}; });
-  std::ranges::stable_sort(stalls, std::greater{}, &std::pair<State, Cycles>::second);
+  std::ranges::sort(
+      stalls, [](const auto& a, const auto& b) { return std::pair(b.second, a.first) < std::pair(a.second, b.first); });
   std::vector<std::string> parts;
   parts.reserve(stalls.size());
   for (const auto& [state, cycles] : stalls) {

@@ -51,11 +51,13 @@ void write_gtkwave_layout(std::ostream& out, std::string_view vcd_name, const Vc
   }
   std::size_t pe_signals = 0;
   // The units that do the work come first, above the long lists of semaphores and channels.
-  std::vector<TracedProbe> probes(all.begin(), all.end());
-  std::ranges::stable_partition(probes, [](const TracedProbe& traced) {
+  const auto works = [](const TracedProbe& traced) {
     return std::ranges::any_of(*traced.owner,
                                [](const Probe& probe) { return probe.declaration().kind == ProbeKind::kState; });
-  });
+  };
+  std::vector<TracedProbe> probes;
+  std::ranges::copy_if(all, std::back_inserter(probes), works);
+  std::ranges::remove_copy_if(all, std::back_inserter(probes), works);
   for (std::size_t i = 0; i < probes.size(); ++i) {
     const TracedProbe& traced = probes[i];
     if (i == 0 || probes[i - 1].owner != traced.owner) {

@@ -7,3 +7,6 @@ target_link_libraries(systole_numerics PUBLIC systole::hal Boost::headers PRIVAT
 systole_layer(models bus dma dram link mxu scalar sram sync vpu)
 target_link_libraries(systole_models PUBLIC systole::common systole::numerics
                       PRIVATE PkgConfig::SYSTOLE_ELF PkgConfig::SYSTOLE_HWY)
+
+systole_layer(conformance conformance)
+target_link_libraries(systole_conformance PUBLIC systole::common)

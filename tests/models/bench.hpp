@@ -6,6 +6,7 @@
 #include <functional>
 #include <systole/bus/router.hpp>
 #include <systole/common/errors.hpp>
+#include <systole/conformance/memories.hpp>
 #include <systole/hal/drivers.hpp>
 #include <systole/sram/sram.hpp>
 #include <systole/sync/semaphore_block.hpp>
@@ -137,45 +138,9 @@ class Host : public sc_core::sc_module {
 };
 
 /// Someone else's memory, which expects nothing but plain base-protocol bursts.
-class ForeignMemory : public sc_core::sc_module {
- public:
-  tlm_utils::simple_target_socket<ForeignMemory> socket{"socket"};
-  Data bytes = Data(std::size_t{1} << 17U);
-  sc_core::sc_time waits;
-  sc_core::sc_time annotates;
-  Address broken = ~Address{0};  ///< An access that holds it fails.
-  std::vector<std::pair<Address, unsigned>> bursts;
-
-  explicit ForeignMemory(const sc_core::sc_module_name& name = unique("foreign")) : sc_module(name) {
-    socket.register_b_transport(this, &ForeignMemory::transport);
-    socket.register_transport_dbg(this, &ForeignMemory::move);
-  }
-
- private:
-  void transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) {
-    EXPECT_EQ(payload.get_extension<ChunkExtension>(), nullptr);
-    EXPECT_EQ(payload.get_response_status(), tlm::TLM_INCOMPLETE_RESPONSE);
-    EXPECT_EQ(payload.get_streaming_width(), payload.get_data_length());
-    EXPECT_FALSE(payload.is_dmi_allowed());
-    bursts.emplace_back(payload.get_address(), payload.get_data_length());
-    if (waits != sc_core::SC_ZERO_TIME) {
-      wait(waits);
-    }
-    delay += annotates;
-    const bool fails = broken - payload.get_address() < payload.get_data_length() || move(payload) == 0;
-    payload.set_response_status(fails ? tlm::TLM_GENERIC_ERROR_RESPONSE : tlm::TLM_OK_RESPONSE);
-    payload.set_dmi_allowed(true);
-  }
-
-  unsigned move(tlm::tlm_generic_payload& payload) {
-    if (payload.get_address() + payload.get_data_length() > bytes.size()) {
-      return 0;
-    }
-    std::uint8_t* own = &bytes[payload.get_address()];
-    std::uint8_t* theirs = payload.get_data_ptr();
-    std::memcpy(payload.is_read() ? theirs : own, payload.is_read() ? own : theirs, payload.get_data_length());
-    return payload.get_data_length();
-  }
+struct ForeignMemory : conformance::BlockingMemory {
+  explicit ForeignMemory(const sc_core::sc_module_name& name = unique("foreign")) : BlockingMemory(name, 128_KiB) {}
+  ~ForeignMemory() override { EXPECT_THAT(findings(), testing::IsEmpty()); }
 };
 
 inline constexpr Address kUnit = 0x1000'0000;

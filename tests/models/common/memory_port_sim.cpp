@@ -94,7 +94,7 @@ TEST(MemoryPort, BurstsEndAtRowsAndAtMultiplesOfTheBurst) {
 TEST(MemoryPort, AnErrorNamesItsBurstAndStopsThePort) {
   Link link({.burst = 64_B, .outstanding = 1});
   link.memory.waits = ns(5);
-  link.memory.broken = 130;
+  link.memory.failing = {130, 1_B};
   link.owner.transfer(Direction::kWrite, StridedRange::contiguous(0, 1_KiB));
   sc_core::sc_start();
   ASSERT_TRUE(link.owner.port.error());

@@ -111,7 +111,7 @@ TEST(DmaEngine, BadCommandsAreFaultsThatSayWhatIsWrongAndWhere) {
       {{kFrom, kTo, 8}, {.signal = {SemaphoreCount::of(1U << 16U, 1)}}, "it names semaphore 65535"},
   };
   Dma rig;
-  rig.foreign.broken = 300;
+  rig.foreign.failing = {300, 1_B};
   rig.simulate([&] {
     for (std::uint32_t i = 0; i < cases.size(); ++i) {
       rig.queue.submit(cases[i].copy, cases[i].sync, {0, 70 + i});

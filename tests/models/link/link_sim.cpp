@@ -50,7 +50,7 @@ TEST_F(LinkTest, TheTargetsTimeAddsWhetherItWaitsOrAnnotates) {
 }
 
 TEST_F(LinkTest, ErrorsAndDebugAccessesCarryNoData) {
-  memory.broken = 8;
+  memory.failing = {8, 1_B};
   simulate([&] {
     EXPECT_EQ(host.send(read_of(0, 400)), tlm::TLM_GENERIC_ERROR_RESPONSE);
     EXPECT_EQ(host.delay, ns(200));

@@ -165,12 +165,12 @@ TEST(Chip, ResetAtAnyMomentLeavesItClean) {
 TEST(Chip, AUnitsFaultInterruptsTheHost) {
   Soc soc;
   soc.host.run([&] {
-    soc.memory.broken = kB + 5;
+    soc.memory.failing = {kB + 5, 1_B};
     soc.launch();
     soc.finish();
     EXPECT_NE(soc.status() & hal::unit::kFault, 0);
     EXPECT_NE(soc.host.read(hal::unit::kStatus.at(core_address(0, hal::map::dma(0)))) & hal::unit::kFault, 0);
-    soc.memory.broken = ~Address{0};
+    soc.memory.failing = {};
     soc.pulse_reset();
     soc.launch();
     soc.finish();

@@ -130,7 +130,7 @@ TEST(Chip, TwoInstancesDoNotDisturbEachOther) {
   first.host.run([&] {
     first.launch();
     const sc_core::sc_time alone = first.finish();
-    second.host.run([&] {
+    second.host.run([&, alone] {
       sc_core::wait(ns(333));
       second.launch();
       EXPECT_EQ(second.finish(), alone);

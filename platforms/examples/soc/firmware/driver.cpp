@@ -9,7 +9,7 @@ using namespace systole::hal;
 constexpr Address on_core(int core, Address address) { return kCores[core] + address - map::kRegisters; }
 constexpr Address kControl = on_core(0, map::kControl);
 
-/// A core's units interrupt only its own scalar core, so the host polls them.
+/// The host polls the units, where it could also sleep on their core's interrupt.
 struct PollingBus : CoreBus {
   static void sleep(Interrupt /*line*/) {}
 };

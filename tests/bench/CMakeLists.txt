@@ -1,4 +1,5 @@
 find_package(benchmark REQUIRED)
+find_package(PkgConfig REQUIRED)
 pkg_check_modules(SYSTOLE_BLAS REQUIRED IMPORTED_TARGET openblas)
 
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)

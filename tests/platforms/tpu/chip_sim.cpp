@@ -69,7 +69,7 @@ struct Soc {
 
   /// Sleeps until every core has stopped, and returns how long that took.
   sc_core::sc_time finish() {
-    const sc_core::sc_time start = sc_core::sc_time_stamp();
+    const auto start = sc_core::sc_time_stamp().value();
     for (unsigned core = 0; core < config.cores; ++core) {
       host.write(hal::unit::kIrqEnable.at(control(core)), hal::unit::kIdle | hal::unit::kFault);
       while ((status(core) & (hal::unit::kIdle | hal::unit::kFault)) == 0) {
@@ -77,7 +77,7 @@ struct Soc {
       }
       host.write(hal::unit::kIrqEnable.at(control(core)), 0);
     }
-    return sc_core::sc_time_stamp() - start;
+    return sc_core::sc_time::from_value(sc_core::sc_time_stamp().value() - start);
   }
 
   std::uint64_t status(unsigned core = 0) { return host.read(hal::unit::kStatus.at(control(core))); }

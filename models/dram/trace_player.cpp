@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <systole/dram/trace_player.hpp>
 
 namespace systole {
@@ -25,21 +26,29 @@ void TracePlayer::play(DramRequestSource source) {
 }
 
 void TracePlayer::step(Cycles now) {
-  bool sent = false;
-  Cycles ready;
-  while (next_ && (ready = next_->cycle > now ? next_->cycle : dram_.ready_for(now, next_->address)) <= now) {
+  Cycles waits_from = now;
+  while (next_ && next_->cycle <= now) {
+    // No one else fills the queues, so room that was promised need not be asked for again.
+    room_at_ = room_at_ ? *room_at_ : dram_.ready_for(now, next_->address);
+    if (*room_at_ > now) {
+      break;
+    }
     send(now);
-    sent = true;
+    account_.enter(State::kBusy, now);
+    waits_from = now + 1_cycles;
+    room_at_.reset();
     next_ = fault() ? std::nullopt : source_();
   }
-  // A cycle in which it sends is busy, and the wait starts with the next.
-  if (sent) {
-    account_.enter(State::kBusy, now);
-    alarm_.wake_at(now + 1_cycles);
-  } else {
-    account_.enter(next_ && next_->cycle <= now ? State::kMemory : State::kIdle, now);
-    alarm_.wake_at(next_ ? ready : Cycles::max());
-  }
+  account_.enter(room_at_ ? State::kMemory : State::kIdle, waits_from);
+  alarm_.wake_at(room_at_.value_or(next_ ? next_->cycle : Cycles::max()));
+}
+
+std::vector<std::pair<State, Cycles>> TracePlayer::cycles_before(Cycles end) const {
+  // A busy cycle is booked whole as it begins, which spares an event.
+  const Cycles booked = std::max(end, account_.since());
+  auto cycles = account_.before(booked);
+  cycles.front().second -= booked - end;
+  return cycles;
 }
 
 void TracePlayer::send(Cycles now) {

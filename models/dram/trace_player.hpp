@@ -23,7 +23,7 @@ class TracePlayer : public Unit {
   std::optional<Diagnosis> unfinished() const override;
 
  private:
-  std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const override { return account_.before(end); }
+  std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const override;
   double load(const UnitRecord& /*record*/, Cycles /*end*/) const override { return 0; }
   void step(Cycles now);
   void send(Cycles now);
@@ -33,6 +33,7 @@ class TracePlayer : public Unit {
   StateAccount account_;
   DramRequestSource source_;
   std::optional<DramRequest> next_;
+  std::optional<Cycles> room_at_;  ///< When the next request's queue has room, once that has been asked.
   tlm::tlm_generic_payload payload_;
   std::uint64_t reads_ = 0;
   std::uint64_t writes_ = 0;

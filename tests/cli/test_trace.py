@@ -112,3 +112,9 @@ def test_the_waveform_shows_what_the_report_counts():
     result = report("t.trace -p dram-ddr3 --vcd run.vcd")
     for unit in result["units"]:
         assert Vcd("run.vcd").cycles_by_value(unit["name"] + ".busy", 800e6)[1] == unit["cycles"]["busy"]
+
+
+def test_a_stopped_trace_keeps_its_books_at_any_cycle():
+    write_pattern("dram-ddr3", "stride", 64, "read", 200)
+    for limit in range(100, 108):
+        assert report(f"t.trace -p dram-ddr3 --max-cycles {limit}", status=1)["cycles"] == limit

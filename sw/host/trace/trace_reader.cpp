@@ -101,7 +101,40 @@ std::optional<std::string_view> TraceReader::next_line() {
   }
 }
 
+std::optional<DramRequest> TraceReader::take_plain_line() {
+  const char* const end = text_.data() + text_.size();
+  const char* at = text_.data() + position_;
+  const auto skip = [&](std::string_view word) {
+    const bool found = std::string_view(at, end).starts_with(word);
+    at += found ? word.size() : 0;
+    return found;
+  };
+  const auto number = [&](std::uint64_t& value, int base) {
+    const auto [stop, error] = std::from_chars(at, end, value, base);
+    at = stop;
+    return error == std::errc{};
+  };
+  Address address = 0;
+  std::uint64_t cycle = 0;
+  if (!skip("0x") || !number(address, 16)) {
+    return std::nullopt;
+  }
+  const bool reads = skip(" READ ");
+  if (!(reads || skip(" WRITE ")) || !number(cycle, 10) || !skip("\n") || address % DramRequest::kSize.count() != 0 ||
+      address > (capacity_ - DramRequest::kSize).count() || cycle > kLastCycle) {
+    return std::nullopt;
+  }
+  position_ = static_cast<std::size_t>(at - text_.data());
+  after_carriage_return_ = false;
+  any_request_ = true;
+  ++line_number_;
+  return DramRequest{address, reads ? Direction::kRead : Direction::kWrite, Cycles{cycle}};
+}
+
 std::optional<DramRequest> TraceReader::next() {
+  if (const auto request = take_plain_line()) {
+    return request;
+  }
   while (auto line = next_line()) {
     line = line->substr(0, line->find('#'));
     if (!std::ranges::all_of(*line, separates)) {

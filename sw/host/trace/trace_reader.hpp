@@ -20,6 +20,9 @@ class TraceReader {
   std::optional<DramRequest> next();
 
  private:
+  /// The quick way, for a line that is written exactly as programs write them.
+  std::optional<DramRequest> take_plain_line();
+
   bool refill();
   std::optional<std::string_view> next_line();
   DramRequest parse(std::string_view line) const;

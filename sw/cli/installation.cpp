@@ -2,12 +2,12 @@
 
 #include <systole/catalog/platform_config.hpp>
 #include <systole/common/errors.hpp>
+#include <systole/host/shipped.hpp>
 
 namespace systole::cli {
 
 std::filesystem::path data_directory() {
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
-  std::filesystem::path directory = program.parent_path().parent_path() / "share" / "systole";
+  std::filesystem::path directory = data_beside_program();
   if (!std::filesystem::is_directory(directory / "presets")) {
     throw InputError(directory.string() + ": the presets and kernels are not here; link to the program or install it " +
                      "with `cmake --install`, rather than copying it alone");

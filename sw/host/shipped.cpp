@@ -12,7 +12,7 @@ namespace fs = std::filesystem;
 
 fs::path locate(const fs::path& data) {
   std::error_code unknown;
-  const fs::path beside = fs::read_symlink("/proc/self/exe", unknown).parent_path().parent_path() / "share" / "systole";
+  const fs::path beside = data_beside_program();
   for (const fs::path& folder : {data, beside}) {
     if (!folder.empty() && fs::is_directory(folder / "presets", unknown)) {
       return folder;
@@ -24,6 +24,11 @@ fs::path locate(const fs::path& data) {
 }
 
 }  // namespace
+
+fs::path data_beside_program() {
+  std::error_code unknown;
+  return fs::read_symlink("/proc/self/exe", unknown).parent_path().parent_path() / "share" / "systole";
+}
 
 PlatformConfig shipped_platform(std::string_view name, const std::vector<std::string>& overrides,
                                 const fs::path& data) {

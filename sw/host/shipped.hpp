@@ -14,8 +14,11 @@
 #endif
 
 // The presets and kernels that come with Systole. Each is looked for in `data` or, if that folder is gone, in
-// ../share/systole from the running program. Both functions throw InputError.
+// ../share/systole from the running program. If it is not found, InputError is thrown.
 namespace systole {
+
+/// ../share/systole from the running program, whether or not it exists.
+std::filesystem::path data_beside_program();
 
 /// A preset like "tpu-v5e", or a description's file, with overrides like "mxu.count=2".
 PlatformConfig shipped_platform(std::string_view name, const std::vector<std::string>& overrides = {},

@@ -6,11 +6,6 @@
 #include <systole/numerics/passes.hpp>
 
 namespace systole {
-namespace {
-
-double real(std::uint64_t value) { return static_cast<double>(value); }
-
-}  // namespace
 
 Estimates::Estimates(const TpuConfig& tpu, unsigned cores) {
   const TensorCoreConfig& core = tpu.core;

@@ -7,6 +7,8 @@
 // What planners go by when they choose tiles. These are rough, in cycles, and never reported as a result.
 namespace systole {
 
+constexpr double real(std::uint64_t value) { return static_cast<double>(value); }
+
 class Estimates {
  public:
   /// For one core, while `cores` of them share the HBM.

@@ -23,8 +23,6 @@ constexpr double kAsGood = 1.01;
 constexpr std::uint64_t kMostRows = 8192;
 constexpr std::uint64_t kMostKeys = 8192;
 
-double real(std::uint64_t value) { return static_cast<double>(value); }
-
 /// Whole granules, and powers of two below one for a small VMEM.
 std::vector<std::uint64_t> sizes_up_to(std::uint64_t most, std::uint64_t length, std::uint64_t granule) {
   std::vector<std::uint64_t> sizes = block_sizes(length, granule);

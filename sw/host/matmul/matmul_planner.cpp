@@ -24,8 +24,6 @@ constexpr std::array<std::uint64_t, 7> kSlicings{2, 3, 4, 6, 8, 16, 32};
 constexpr double kIssuePerStep = 1.8;
 constexpr double kIssuePerMxu = 0.45;
 
-double real(std::uint64_t value) { return static_cast<double>(value); }
-
 hal::Granules granules_of(const MxuConfig& mxu) {
   return hal::Granules::of(mxu.array.rows, mxu.array.cols, static_cast<std::uint64_t>(mxu.array.dataflow));
 }

@@ -18,8 +18,6 @@ constexpr double kAsGood = 1.003;
 /// Either side of a tile, as the VPU's commands can state it.
 constexpr std::uint64_t kLongestSide = hal::VpuOperand::kMostCols;
 
-double real(std::uint64_t value) { return static_cast<double>(value); }
-
 const VpuConfig& vpu_of(const TpuConfig& tpu) {
   if (!tpu.core.vpu) {
     throw InputError("this platform has no VPU");

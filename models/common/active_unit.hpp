@@ -55,6 +55,9 @@ class ActiveUnit : public Unit {
   Alarm& alarm() { return alarm_; }
   State state() const { return account_.state(); }
 
+  /// For a unit that runs ahead of the simulation within one step.
+  void enter(State next, Cycles at) { account_.enter(next, at); }
+
   std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const override { return account_.before(end); }
 
  private:

@@ -101,6 +101,15 @@ void Memory::transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& dela
   }
 }
 
+Cycles Memory::time_request(Cycles at, Direction direction, const StridedRange& range) {
+  (direction == Direction::kRead ? read_ : written_) += range.size();
+  const Cycles done = serve(at, direction, range);
+  if (done > at) {
+    mark_busy(at, done);
+  }
+  return done;
+}
+
 void Memory::mark_busy(Cycles from, Cycles to) {
   busy_.forget_before(clock().now().count());
   busy_.cover(from.count(), to.count());

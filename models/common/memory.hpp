@@ -31,6 +31,10 @@ class Memory : public Unit, private TargetHandler {
   void track_known_bytes() { tracks_known_ = true; }
   const KnownBytes* known_bytes() const { return tracks_known_ ? known_.get() : nullptr; }
 
+  /// For a cache in front of it, which times requests and moves bytes apart. The range lies within the memory.
+  Cycles time_request(Cycles at, Direction direction, const StridedRange& range);
+  SparseStorage& bytes() { return *storage_; }
+
   Cycles last_active() const override { return Cycles{busy_.end()}; }
 
  protected:

@@ -17,10 +17,15 @@ enum class State : std::uint8_t {
   kStartup,    ///< Between taking work and beginning it.
   kQueue,      ///< Waiting for another unit's queue to have room, or to empty.
   kFault,
+  kBarrier,     ///< Waiting for other warps.
+  kPipeBusy,    ///< Waiting for a pipe to take another instruction, or to finish a matrix product.
+  kDependency,  ///< Waiting for the result of arithmetic or of a branch.
+  kNoWarp,      ///< Holding a block that has no warp to run, as it starts or ends.
 };
 
-inline constexpr std::array<std::string_view, 9> kStateNames{"idle",     "busy",    "semaphore", "memory", "hazard",
-                                                             "throttle", "startup", "queue",     "fault"};
+inline constexpr std::array<std::string_view, 13> kStateNames{
+    "idle",  "busy",  "semaphore", "memory",    "hazard",     "throttle", "startup",
+    "queue", "fault", "barrier",   "pipe_busy", "dependency", "no_warp"};
 
 constexpr std::string_view name_of(State state) { return kStateNames[static_cast<std::size_t>(state)]; }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <systole/common/state_account.hpp>
 
 namespace systole {
@@ -14,6 +15,7 @@ void StateAccount::enter(State state, Cycles now) {
   if (state == state_) {
     return;
   }
+  now = std::max(now, since_);
   spent_[static_cast<std::size_t>(state_)] += now - since_;
   state_ = state;
   since_ = now;
@@ -24,8 +26,14 @@ void StateAccount::enter(State state, Cycles now) {
 std::vector<std::pair<State, Cycles>> StateAccount::before(Cycles end) const {
   std::vector<std::pair<State, Cycles>> cycles;
   cycles.reserve(states_.size());
+  // A unit that runs ahead has accounted for cycles past the end. They are taken from its busy ones first.
+  Cycles ahead = since_ - std::min(since_, end);
   for (const State state : states_) {
-    cycles.emplace_back(state, spent_[static_cast<std::size_t>(state)] + (state == state_ ? end - since_ : Cycles{}));
+    const Cycles spent =
+        spent_[static_cast<std::size_t>(state)] + (state == state_ && end > since_ ? end - since_ : Cycles{});
+    const Cycles excess = std::min(spent, ahead);
+    ahead -= excess;
+    cycles.emplace_back(state, spent - excess);
   }
   return cycles;
 }

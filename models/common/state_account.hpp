@@ -15,7 +15,7 @@ class StateAccount {
   /// `stalls` are the states that the unit can be in besides busy, idle and fault.
   StateAccount(ProbeSet& probes, std::initializer_list<State> stalls);
 
-  /// From cycle `now` on. Time does not go back.
+  /// From cycle `now` on. Time does not go back: an earlier cycle than since() counts as that.
   void enter(State state, Cycles now);
 
   State state() const { return state_; }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <systole/common/unit.hpp>
 
 namespace systole {
@@ -13,8 +14,32 @@ UnitRecord Unit::record(Cycles end) const {
   for (const Counter& counter : counters_) {
     result.counters.emplace_back(counter.name, counter.read());
   }
+  const auto idle = std::ranges::find(result.cycles, State::kIdle, &std::pair<State, Cycles>::first);
+  for (std::size_t i = 0; i < extrapolated_.cycles.size(); ++i) {
+    const Cycles moved = std::min(extrapolated_.cycles[i].second, idle->second);
+    idle->second -= moved;
+    result.cycles[i].second += moved;
+  }
+  for (std::size_t i = 0; i < extrapolated_.counters.size(); ++i) {
+    result.counters[i].second += extrapolated_.counters[i].second;
+  }
   result.load = end == Cycles{} ? 0 : load(result, end);
   return result;
+}
+
+void Unit::extrapolate(const UnitRecord& from, const UnitRecord& to, double more_time, double more_work) {
+  const auto growth = [](std::uint64_t before, std::uint64_t after, double times) {
+    return static_cast<std::uint64_t>(static_cast<double>(after - std::min(before, after)) * times);
+  };
+  extrapolated_.cycles.resize(to.cycles.size());
+  extrapolated_.counters.resize(to.counters.size());
+  for (std::size_t i = 0; i < to.cycles.size(); ++i) {
+    extrapolated_.cycles[i].second +=
+        Cycles{growth(from.cycles[i].second.count(), to.cycles[i].second.count(), more_time)};
+  }
+  for (std::size_t i = 0; i < to.counters.size(); ++i) {
+    extrapolated_.counters[i].second += growth(from.counters[i].second, to.counters[i].second, more_work);
+  }
 }
 
 double Unit::load(const UnitRecord& record, Cycles end) const {

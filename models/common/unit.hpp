@@ -35,6 +35,10 @@ class Unit : public sc_core::sc_module {
   /// The unit's account of the cycles before `end`, which is not before the present one.
   UnitRecord record(Cycles end) const;
 
+  /// For a sampled run. Later records hold what it did between two earlier ones some more times over, in place of idle
+  /// cycles, of which it must by then have had as many.
+  void extrapolate(const UnitRecord& from, const UnitRecord& to, double more_time, double more_work);
+
   /// The cycle in which it last had work in hand, once the simulation has run dry.
   virtual Cycles last_active() const = 0;
 
@@ -74,6 +78,7 @@ class Unit : public sc_core::sc_module {
   SharedClock clock_;
   ProbeSet probes_;
   std::vector<Counter> counters_;
+  UnitRecord extrapolated_;
   std::optional<Diagnosis> fault_;
   std::vector<std::function<void()>> fault_handlers_;
 };

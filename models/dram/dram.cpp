@@ -39,10 +39,12 @@ Cycles Dram::serve(Cycles at, Direction direction, const StridedRange& range) {
 
 Cycles Dram::unloaded_latency() const { return cycle_of(timing_.config().latency + timing_.config().t_cl); }
 
-double Dram::load(const UnitRecord& /*record*/, Cycles end) const {
+double Dram::load(const UnitRecord& record, Cycles end) const {
   const DramConfig& device = timing_.config();
   const double outside_refresh = device.t_rfc == 0_ps ? 1 : 1 - device.t_rfc.real() / device.t_refi.real();
-  return std::min(1.0, timing_.counters().bus_time.real() / outside_refresh / time_of(end, clock().frequency()).real());
+  const Bytes moved{record.counter("burst_read_bytes") + record.counter("burst_write_bytes")};
+  const double seconds = end.real() / clock().frequency().real();
+  return std::min(1.0, moved.real() / device.bandwidth.real() / outside_refresh / seconds);
 }
 
 }  // namespace systole

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <systole/ptx/kernel.hpp>
+#include <systole/sm/sm_config.hpp>
+#include <vector>
+
+namespace systole {
+
+/// A kernel, with all that a launch adds to it.
+struct KernelLaunch {
+  std::shared_ptr<const ptx::Kernel> kernel;
+  ptx::Dim3 grid{};
+  ptx::Dim3 block{};
+  ptx::Dim3 cluster{};
+  Bytes dynamic_shared{};
+  unsigned registers = 0;  ///< Of a thread, as ptxas reports. With 0, the kernel's estimate serves.
+  std::vector<std::byte> parameters{};
+};
+
+/// What a block takes of an SM.
+struct BlockNeeds {
+  unsigned threads = 0;
+  unsigned registers = 0;  ///< Of a thread.
+  Bytes shared{};          ///< Static and dynamic.
+
+  unsigned warps() const { return (threads + ptx::kLanes - 1) / ptx::kLanes; }
+
+  /// As they are handed out.
+  unsigned warp_registers() const;
+  Bytes allocated_shared() const;
+};
+
+BlockNeeds needs_of(const KernelLaunch& launch, const SmConfig& sm);
+
+struct Occupancy {
+  enum class Limit : std::uint8_t { kWarps, kBlocks, kRegisters, kSharedMemory };
+
+  unsigned blocks_per_sm = 0;  ///< 0 if none fits.
+  Limit limit = Limit::kWarps;
+};
+
+/// "warps", "blocks", "registers" or "shared_memory".
+std::string_view name_of(Occupancy::Limit limit);
+
+Occupancy occupancy_of(const BlockNeeds& needs, const SmConfig& sm);
+
+/// Throws InputError if a GPU of `sms` such SMs would refuse the launch.
+void validate(const KernelLaunch& launch, const SmConfig& sm, unsigned sms);
+
+}  // namespace systole

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <systole/base/platform.hpp>
+#include <systole/gpu/gpu_config.hpp>
+#include <systole/gpu/stream_command.hpp>
+#include <vector>
+
+namespace systole {
+
+class BlockScheduler;
+class DeviceMemory;
+class Sm;
+
+/// SMs, a crossbar, L2 and DRAM, behind a block scheduler, with copy engines over PCIe.
+class GpuChip : public Platform {
+ public:
+  using Config = GpuConfig;
+
+  OptionalOut<bool> irq;  ///< The block scheduler's.
+  OptionalIn<bool> reset;
+
+  GpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});
+  ~GpuChip() override;
+
+  /// Once any buffer is declared, a kernel's access outside all of them is a fault that names the nearest. In a
+  /// timing-only run, only a `known` buffer has values.
+  void declare_buffer(std::string buffer_name, AddressRange range, bool known);
+
+  /// Makes a kernel available to the launch registers, under the number returned.
+  std::size_t add_kernel(std::shared_ptr<const ptx::Kernel> kernel);
+
+  /// Queues a command, and returns its number. Throws InputError if the chip would refuse it.
+  std::size_t submit(StreamCommand command);
+  const CommandOutcome& outcome(std::size_t command) const;
+
+  /// Receives what kernels print.
+  void on_print(const std::function<void(std::string_view)>& print);
+
+  /// SMs run a little ahead of the simulation. This keeps them from passing a cycle at which the host will stop it.
+  void stop_at(Cycles cycle);
+
+  /// Warp instructions that were really simulated.
+  std::uint64_t simulated_instructions() const;
+
+ private:
+  template <class Module, class... Arguments>
+  Module& add(const std::string& name, Arguments&&... arguments);
+
+  std::vector<std::unique_ptr<sc_core::sc_module>> modules_;
+  std::unique_ptr<DeviceMemory> memory_;
+  std::vector<Sm*> sms_;
+  BlockScheduler* scheduler_ = nullptr;
+};
+
+}  // namespace systole

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <systole/cache/l2_config.hpp>
+#include <systole/config/description.hpp>
+#include <systole/config/schema.hpp>
+#include <systole/dram/dram_config.hpp>
+#include <systole/link/link_config.hpp>
+#include <systole/numerics/data_type.hpp>
+#include <systole/sm/sm_config.hpp>
+
+namespace systole {
+
+/// What it costs to start work. Each runs from the end of what the work waits for to its first block or byte.
+struct LaunchCosts {
+  Cycles stream{};
+  Cycles graph{};
+  Cycles programmatic{};  ///< From the moment that the kernel before allows it.
+  Cycles copy{};
+};
+
+struct GpuConfig {
+  unsigned sm_count = 132;
+  SmConfig sm{};  ///< Its clock is the whole chip's.
+  L2Config l2{};
+  DramConfig hbm{};
+  LinkConfig pcie{};
+  LaunchCosts launch{};
+  bool sampling = true;  ///< Whether a long timing-only run may be sampled.
+};
+
+Schema gpu_schema();
+GpuConfig gpu_config(const Description& description);
+
+/// Operations a second, two for each multiply-add: of the tensor cores, or for f32 of the f32 lanes.
+double nominal_peak(const GpuConfig& config, DataType type);
+
+}  // namespace systole

@@ -28,6 +28,9 @@ PlatformConfig platform_config(const Description& description, std::optional<std
 }
 
 Frequency clock_of(const PlatformConfig& config) {
+  if (const auto* gpu = std::get_if<GpuConfig>(&config)) {
+    return gpu->sm.clock;
+  }
   const auto* dram = std::get_if<BareDramConfig>(&config);
   return dram != nullptr ? dram->clock : mxu_of(config).clock;
 }
@@ -41,6 +44,9 @@ const MxuConfig& mxu_of(const PlatformConfig& config) {
 }
 
 Bytes device_memory_of(const PlatformConfig& config) {
+  if (const auto* gpu = std::get_if<GpuConfig>(&config)) {
+    return gpu->hbm.size;
+  }
   if (const auto* dram = std::get_if<BareDramConfig>(&config)) {
     return dram->hbm.size;
   }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <systole/array/bare_array_config.hpp>
+#include <systole/gpu/gpu_config.hpp>
 #include <systole/memory/bare_dram_config.hpp>
 #include <systole/numerics/data_type.hpp>
 #include <systole/tpu/tpu_config.hpp>
@@ -13,7 +14,7 @@ namespace systole {
 class Platform;
 
 /// Every kind of platform that a description can name.
-using PlatformConfig = std::variant<TpuConfig, BareArrayConfig, BareDramConfig>;
+using PlatformConfig = std::variant<TpuConfig, BareArrayConfig, BareDramConfig, GpuConfig>;
 
 std::span<const Schema> platform_schemas();
 

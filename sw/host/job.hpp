@@ -8,6 +8,7 @@
 #include <string>
 #include <systole/dram/dram_request.hpp>
 #include <systole/hal/mxu_registers.hpp>
+#include <systole/host/gpu/gpu_launch.hpp>
 #include <systole/host/tensor.hpp>
 #include <variant>
 #include <vector>
@@ -83,7 +84,7 @@ struct Job {
   std::string summary;             ///< Like "m 64, n 64, k 64, bf16 -> bf16".
   std::vector<std::string> notes;  ///< How it is run, where a reader might assume otherwise.
   std::vector<Buffer> buffers;
-  std::variant<FirmwareLaunch, CommandLaunch, TraceLaunch> launch;
+  std::variant<FirmwareLaunch, CommandLaunch, TraceLaunch, GpuLaunch> launch;
 
   std::uint64_t flops = 0;
   DataType flop_type = DataType::kBf16;

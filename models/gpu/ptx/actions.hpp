@@ -62,6 +62,7 @@ struct Atomic {
   std::uint8_t element_size = 4;
   std::uint8_t elements = 1;
   Combine combine = nullptr;
+  Combine combine_in_shared = nullptr;  ///< If set, it serves a generic address that falls in shared memory.
 };
 
 /// Address. It never faults.

@@ -129,8 +129,8 @@ WorkloadRequest request_of(const CommandLine& line, const Workload& workload) {
       request.options[flag.name] = *value;
     }
   }
-  request.kernel = line.value("kernel").value_or(workload.kernels.front());
-  if (std::ranges::count(workload.kernels, request.kernel) == 0) {
+  request.kernel = line.value("kernel").value_or("");
+  if (line.value("kernel") && std::ranges::count(workload.kernels, request.kernel) == 0) {
     throw InputError(fmt::format("--kernel: {} has no kernel {} (try {}){}", workload.name, in_quotes(request.kernel),
                                  list_of(workload.kernels), did_you_mean(request.kernel, workload.kernels)));
   }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
@@ -16,6 +17,12 @@ namespace {
 constexpr std::uint64_t kLargestSize = 1ULL << 31U;
 
 }  // namespace
+
+void WorkloadRequest::expect_kernel(std::string_view platform, const std::vector<std::string>& kernels) const {
+  if (!kernel.empty() && std::ranges::count(kernels, kernel) == 0) {
+    throw InputError(fmt::format("--kernel: {} has no kernel \"{}\" (try {})", platform, kernel, list_of(kernels)));
+  }
+}
 
 std::optional<DataType> WorkloadRequest::type(std::string_view option) const {
   const auto given = options.find(option);

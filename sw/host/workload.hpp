@@ -23,11 +23,14 @@ struct WorkloadRequest {
 
   std::map<std::string, std::string, std::less<>> options;  ///< By name, without dashes. A switch's value is empty.
   std::map<std::string, InputFile, std::less<>> inputs;     ///< By buffer.
-  std::string kernel;                                       ///< One of the workload's.
+  std::string kernel;                                       ///< One of the workload's, or empty for the fastest.
   std::uint64_t seed = 0;
 
   bool has(std::string_view option) const { return options.contains(option); }
   std::optional<DataType> type(std::string_view option) const;
+
+  /// The kernel asked for, if any, must be among those that this `platform`, like "a TPU", has.
+  void expect_kernel(std::string_view platform, const std::vector<std::string>& kernels) const;
 
   /// Where a size shows in a buffer's shape.
   struct Axis {
@@ -57,7 +60,7 @@ struct Workload {
   std::string_view about;
   std::vector<Option> options;
   std::vector<std::string> inputs;   ///< The buffers that a file may fill.
-  std::vector<std::string> kernels;  ///< The first is the default.
+  std::vector<std::string> kernels;  ///< On any platform.
   std::function<Job(const WorkloadRequest&, const PlatformConfig&)> plan;
 };
 

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <functional>
+#include <map>
 #include <queue>
 #include <systole/ptx/passes/allocate.hpp>
+#include <systole/ptx/passes/evaluate.hpp>
 #include <systole/ptx/passes/liveness.hpp>
 #include <utility>
 
@@ -22,56 +23,57 @@ std::uint32_t whole_lines(std::size_t bytes) {
   return static_cast<std::uint32_t>((bytes + kCacheLine - 1) / kCacheLine * kCacheLine);
 }
 
-/// From each register's first moment to its last. Only what works lane by lane for one output gets an input's storage
-/// for it; anything else might have to copy its inputs first.
-std::vector<Span> extents_of(const FlowGraph& graph) {
-  std::vector<Span> extents;
-  for (const Life& life : lives_of(graph)) {
-    extents.push_back(life.empty() ? Span{} : Span{life.front().start, life.back().end});
-  }
-  std::uint32_t now = 0;
-  for (const Block& block : graph.blocks) {
-    for (const Instruction& instruction : block.code) {
-      now += 2;
-      if (instruction.outputs.size() > 1 || instruction.company != Company::kNone || !is<Compute>(instruction)) {
-        for_each_read(instruction,
-                      [&](const Operand& reg) { extents[reg.index].end = std::max(extents[reg.index].end, now); });
+/// Only what works lane by lane for one output is given an input's storage for it. Anything else might have to copy.
+bool needs_inputs_apart(const Instruction& instruction) {
+  return instruction.outputs.size() > 1 || instruction.company != Company::kNone || !is<Compute>(instruction);
+}
+
+/// A linear scan over slots of one size, in which a life may borrow a gap in another. Pools of different widths cannot
+/// overlap, since their lanes do not line up and other lanes may be elsewhere in the code.
+class Pool {
+ public:
+  /// Lives must come in the order in which they start.
+  std::uint32_t slot_for(const Life& life) {
+    const std::uint32_t now = life.front().start;
+    for (Slots* slots : {&busy_, &free_}) {
+      while (!slots->empty() && slots->begin()->first <= now) {
+        file(slots->extract(slots->begin()).mapped(), now);
       }
     }
-    now += 2;
-  }
-  return extents;
-}
-
-/// A linear scan that reuses the storage freed last, which is likeliest to be in the host's cache. Pools of different
-/// widths cannot overlap, since their lanes do not line up and other lanes may be elsewhere in the code.
-std::uint32_t fill_pool(const std::vector<std::uint32_t>& regs, const std::vector<Span>& extents, std::uint32_t size,
-                        std::uint32_t end, std::vector<Operand>& places) {
-  using Lease = std::pair<std::uint32_t, std::uint32_t>;  // Its end, and the offset.
-  std::priority_queue<Lease, std::vector<Lease>, std::greater<>> leases;
-  std::vector<std::uint32_t> free;
-  for (const std::uint32_t reg : regs) {
-    for (; !leases.empty() && leases.top().first <= extents[reg].start; leases.pop()) {
-      free.push_back(leases.top().second);
+    const auto gap = free_.lower_bound(life.back().end);
+    const std::uint32_t slot = gap == free_.end() ? size() : free_.extract(gap).mapped();
+    bookings_.resize(std::max(size(), slot + 1));
+    for (const Span& span : life) {
+      bookings_[slot].emplace(span.start, span.end);
     }
-    if (free.empty()) {
-      free.push_back(std::exchange(end, end + size));
-    }
-    places[reg].offset = free.back();
-    free.pop_back();
-    leases.emplace(extents[reg].end, places[reg].offset);
+    file(slot, now);
+    return slot;
   }
-  return whole_lines(end);
-}
 
-template <class Lane>
-void append_lanes(AlignedVector<std::byte>& pool, std::uint64_t bits, std::size_t lanes) {
-  const auto value = static_cast<Lane>(bits);
-  for (std::size_t lane = 0; lane < lanes; ++lane) {
-    pool.resize(pool.size() + sizeof value);
-    std::memcpy(&pool[pool.size() - sizeof value], &value, sizeof value);
+  std::uint32_t size() const { return static_cast<std::uint32_t>(bookings_.size()); }
+
+ private:
+  using Slots = std::multimap<std::uint32_t, std::uint32_t>;  ///< By the moment at which they stop being so.
+  using Booking = std::pair<std::uint32_t, std::uint32_t>;
+
+  void file(std::uint32_t slot, std::uint32_t now) {
+    auto& bookings = bookings_[slot];
+    while (!bookings.empty() && bookings.top().second <= now) {
+      bookings.pop();
+    }
+    const std::uint32_t until = bookings.empty() ? kNowhere : bookings.top().first;
+    if (until <= now) {
+      busy_.emplace(bookings.top().second, slot);
+    } else {
+      // Ahead of its equals: the slot freed last is the likeliest to be in the host's cache.
+      free_.emplace_hint(free_.lower_bound(until), until, slot);
+    }
   }
-}
+
+  std::vector<std::priority_queue<Booking, std::vector<Booking>, std::greater<>>> bookings_;
+  Slots busy_;
+  Slots free_;
+};
 
 AlignedVector<std::byte> pool_constants(FlowGraph& graph) {
   AlignedVector<std::byte> pool;
@@ -81,12 +83,7 @@ AlignedVector<std::byte> pool_constants(FlowGraph& graph) {
       return;
     }
     if (offsets[operand.index] == kNowhere) {
-      offsets[operand.index] = static_cast<std::uint32_t>(pool.size());
-      if (operand.width == Width::kWide) {
-        append_lanes<std::uint64_t>(pool, graph.bits_of(operand), kLanes);
-      } else {
-        append_lanes<std::uint32_t>(pool, graph.bits_of(operand), kLanes);
-      }
+      offsets[operand.index] = append_constant(pool, operand.width, graph.bits_of(operand));
     }
     operand.offset = offsets[operand.index];
   };
@@ -102,14 +99,14 @@ AlignedVector<std::byte> pool_constants(FlowGraph& graph) {
 }  // namespace
 
 Allocation allocate(FlowGraph& graph) {
-  const std::vector<Span> extents = extents_of(graph);
+  const std::vector<Life> lives = lives_of(graph, needs_inputs_apart);
   std::vector<std::uint32_t> used;
-  for (std::uint32_t reg = 0; reg < extents.size(); ++reg) {
-    if (extents[reg].end > 0) {
+  for (std::uint32_t reg = 0; reg < lives.size(); ++reg) {
+    if (!lives[reg].empty()) {
       used.push_back(reg);
     }
   }
-  std::ranges::stable_sort(used, {}, [&](std::uint32_t reg) { return extents[reg].start; });
+  std::ranges::stable_sort(used, {}, [&](std::uint32_t reg) { return lives[reg].front().start; });
 
   std::vector<Operand> places(graph.registers());
   std::uint32_t count = 0;
@@ -118,9 +115,13 @@ Allocation allocate(FlowGraph& graph) {
   }
   std::uint32_t end = 0;
   for (const Width width : kWidths) {
-    std::vector<std::uint32_t> pool = used;
-    std::erase_if(pool, [&](std::uint32_t reg) { return places[reg].width != width; });
-    end = fill_pool(pool, extents, storage_of(width), end, places);
+    Pool pool;
+    for (const std::uint32_t reg : used) {
+      if (places[reg].width == width) {
+        places[reg].offset = end + pool.slot_for(lives[reg]) * storage_of(width);
+      }
+    }
+    end = whole_lines(end + pool.size() * storage_of(width));
   }
   for_each_instruction(graph, [&](Instruction& instruction) {
     for_each_register(instruction, [&](Operand& reg) { reg = places[reg.index]; });

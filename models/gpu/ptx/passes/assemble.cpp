@@ -2,21 +2,41 @@
 #include <systole/ptx/passes.hpp>
 #include <systole/ptx/passes/allocate.hpp>
 #include <systole/ptx/passes/layout.hpp>
+#include <systole/ptx/passes/optimisations.hpp>
 #include <systole/ptx/passes/pressure.hpp>
 #include <utility>
 
 namespace systole::ptx {
+namespace {
 
-Code assemble(Routine routine, bool /*optimise*/, unsigned register_budget) {
+void imitate_ptxas(passes::FlowGraph& graph, unsigned register_budget) {
+  passes::rename_temporaries(graph);
+  passes::propagate(graph);
+  passes::lay_out(graph);
+  passes::remove_dead_code(graph);
+  passes::fuse(graph);
+  passes::coalesce(graph);
+  passes::convert_branches(graph);
+  passes::lay_out(graph);
+  passes::balance_pipes(graph);
+  passes::schedule(graph, passes::pressure_limit(passes::peak_pressure(graph), register_budget));
+}
+
+}  // namespace
+
+Code assemble(Routine routine, bool optimise, unsigned register_budget) {
   passes::FlowGraph graph = passes::graph_of(std::move(routine));
   passes::lay_out(graph);
-  const unsigned machine_registers = std::min(passes::machine_registers(graph), register_budget);
+  if (optimise) {
+    imitate_ptxas(graph, register_budget);
+  }
+  const unsigned machine_registers = passes::machine_registers_for(passes::peak_pressure(graph));
   passes::Allocation allocation = passes::allocate(graph);
   Code code = passes::emit(graph);
   code.constants = std::move(allocation.constants);
   code.registers = allocation.registers;
   code.register_file = allocation.register_file;
-  code.machine_registers = machine_registers;
+  code.machine_registers = std::min(machine_registers, register_budget);
   return code;
 }
 

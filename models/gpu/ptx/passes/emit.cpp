@@ -5,10 +5,6 @@
 namespace systole::ptx::passes {
 namespace {
 
-bool only_exits(const Block& block) {
-  return block.code.size() == 1 && is<Exit>(block.code[0]) && !block.code[0].guard;
-}
-
 /// Only forward: an empty block that leads back is where a loop's lanes meet.
 void skip_empty_blocks(FlowGraph& graph) {
   std::vector<Label> landing(graph.blocks.size());

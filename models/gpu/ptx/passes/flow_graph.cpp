@@ -27,6 +27,19 @@ bool reads_clock(const Instruction& instruction) {
   return read != nullptr && read->which >= Special::kClock;
 }
 
+std::int64_t* offset_of(Instruction& instruction, std::size_t input) {
+  if (auto* copy = std::get_if<AsyncCopy>(&instruction.action); copy != nullptr && input < 2) {
+    return input == 0 ? &copy->to_offset : &copy->from_offset;
+  }
+  const auto of_place = [](auto& action) -> std::int64_t* {
+    if constexpr (requires { action.place; }) {
+      return &action.place.offset;
+    }
+    return nullptr;
+  };
+  return input == 0 ? std::visit(of_place, instruction.action) : nullptr;
+}
+
 FlowGraph graph_of(Routine routine) {
   FlowGraph graph;
   std::uint32_t line = 0;
@@ -46,6 +59,16 @@ FlowGraph graph_of(Routine routine) {
   routine.blocks.clear();
   graph.values = std::move(routine);
   return graph;
+}
+
+std::vector<bool> product_registers(const FlowGraph& graph) {
+  std::vector<bool> named(graph.registers());
+  for_each_instruction(graph, [&](const Instruction& instruction) {
+    if (is<GroupProduct>(instruction)) {
+      for_each_register(instruction, [&](const Operand& reg) { named[reg.index] = true; });
+    }
+  });
+  return named;
 }
 
 std::vector<std::vector<Label>> predecessors(const FlowGraph& graph) {

@@ -52,7 +52,16 @@ inline Instruction forget(const Operand& reg) {
 }
 inline bool forgets(const Instruction& instruction) { return is<Nothing>(instruction) && !instruction.outputs.empty(); }
 
+inline bool is_free(const Instruction& instruction) { return instruction.cost.pipe == Pipe::kNone; }
+
+inline bool only_exits(const Block& block) {
+  return block.code.size() == 1 && is<Exit>(block.code[0]) && !block.code[0].guard;
+}
+
 bool reads_clock(const Instruction& instruction);
+
+/// The offset that the action adds to this input, if it is an address that has one.
+std::int64_t* offset_of(Instruction& instruction, std::size_t input);
 
 /// Visits each label that a block may go on to, repeats included.
 template <class Graph, class Visit>
@@ -104,6 +113,9 @@ void for_each_instruction(Graph& graph, Visit visit) {
 }
 
 FlowGraph graph_of(Routine routine);
+
+/// For each register, whether a GroupProduct names it.
+std::vector<bool> product_registers(const FlowGraph& graph);
 
 /// For each block, one entry for each edge into it.
 std::vector<std::vector<Label>> predecessors(const FlowGraph& graph);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <systole/ptx/passes/liveness.hpp>
+#include <utility>
 
 namespace systole::ptx::passes {
 namespace {
@@ -54,6 +55,66 @@ void extend(Life& life, Span span) {
   }
 }
 
+/// Sets are filled one register at a time, so a repeat can only be of the last.
+bool add_once(std::vector<std::uint32_t>& set, std::uint32_t reg) {
+  const bool added = set.empty() || set.back() != reg;
+  if (added) {
+    set.push_back(reg);
+  }
+  return added;
+}
+
+class LifeRecorder {
+ public:
+  explicit LifeRecorder(std::size_t registers) : lives_(registers), started_(registers, kNowhere) {}
+
+  void start_block(const std::vector<std::uint32_t>& live) {
+    block_start_ = now_;
+    for (const std::uint32_t reg : live) {
+      start(reg, now_);
+    }
+  }
+
+  void record(const Instruction& instruction, bool lingers) {
+    for_each_read(instruction, [&](const Operand& reg) { keep(reg.index, now_, now_ + (lingers ? 2 : 1)); });
+    for (const Operand& reg : instruction.outputs) {
+      if (instruction.guard) {
+        keep(reg.index, now_ + 1, now_ + 2);
+      } else {
+        start(reg.index, now_ + 1);
+      }
+    }
+    now_ += 2;
+  }
+
+  void end_block(const std::vector<std::uint32_t>& live) {
+    for (const std::uint32_t reg : live) {
+      keep(reg, now_, now_ + 2);
+    }
+    now_ += 2;
+  }
+
+  std::vector<Life> take() { return std::move(lives_); }
+
+ private:
+  void start(std::uint32_t reg, std::uint32_t moment) {
+    extend(lives_[reg], {moment, moment + 1});
+    started_[reg] = block_start_;
+  }
+
+  void keep(std::uint32_t reg, std::uint32_t moment, std::uint32_t end) {
+    if (started_[reg] != block_start_) {
+      start(reg, moment);
+    }
+    lives_[reg].back().end = end;
+  }
+
+  std::vector<Life> lives_;
+  std::vector<std::uint32_t> started_;  ///< The first moment of the last block in which each was in use.
+  std::uint32_t block_start_ = 0;
+  std::uint32_t now_ = 0;
+};
+
 }  // namespace
 
 Liveness liveness_of(const FlowGraph& graph) {
@@ -62,71 +123,58 @@ Liveness liveness_of(const FlowGraph& graph) {
   Liveness live;
   live.in.resize(graph.blocks.size());
   live.out.resize(graph.blocks.size());
+  live.unwritten.resize(mentions.size());
   std::vector<std::uint32_t> killed(graph.blocks.size(), kNowhere);
   for (std::uint32_t reg = 0; reg < mentions.size(); ++reg) {
-    const auto add = [&](std::vector<std::uint32_t>& set) {
-      const bool added = set.empty() || set.back() != reg;
-      if (added) {
-        set.push_back(reg);
-      }
-      return added;
-    };
     for (const Label label : mentions[reg].kills) {
       killed[label] = reg;
     }
+    bool unwritten = false;
     for (std::vector<Label>& work = mentions[reg].reads; !work.empty();) {
       const Label label = work.back();
       work.pop_back();
+      unwritten |= label == 0;
       for (const Label from : before[label]) {
         if (from < mentions[reg].earliest) {
+          unwritten = true;
           continue;
         }
-        add(live.in[label]);
-        if (add(live.out[from]) && killed[from] != reg) {
+        add_once(live.in[label], reg);
+        if (add_once(live.out[from], reg) && killed[from] != reg) {
           work.push_back(from);
         }
       }
     }
+    live.unwritten[reg] = unwritten;
   }
   return live;
 }
 
-std::vector<Life> lives_of(const FlowGraph& graph) {
+std::vector<Life> lives_of(const FlowGraph& graph, bool (*lingers)(const Instruction&)) {
   const Liveness live = liveness_of(graph);
-  std::vector<Life> lives(graph.registers());
-  std::vector<Label> open_in(graph.registers(), kNowhere);
-  std::uint32_t now = 0;
+  LifeRecorder recorder(graph.registers());
   for (Label label = 0; label < graph.blocks.size(); ++label) {
-    const auto start = [&](std::uint32_t reg, std::uint32_t moment) {
-      extend(lives[reg], {moment, moment + 1});
-      open_in[reg] = label;
-    };
-    const auto keep = [&](std::uint32_t reg, std::uint32_t moment) {
-      if (open_in[reg] != label) {
-        start(reg, moment);
-      }
-      lives[reg].back().end = moment + 1;
-    };
-    for (const std::uint32_t reg : live.in[label]) {
-      start(reg, now);
-    }
+    recorder.start_block(live.in[label]);
     for (const Instruction& instruction : graph.blocks[label].code) {
-      for_each_read(instruction, [&](const Operand& reg) { keep(reg.index, now); });
-      for (const Operand& reg : instruction.outputs) {
-        if (instruction.guard) {
-          keep(reg.index, now + 1);
-        } else {
-          start(reg.index, now + 1);
-        }
-      }
-      now += 2;
+      recorder.record(instruction, lingers != nullptr && lingers(instruction));
     }
-    for (const std::uint32_t reg : live.out[label]) {
-      keep(reg, now + 1);
-    }
-    now += 2;
+    recorder.end_block(live.out[label]);
   }
-  return lives;
+  return recorder.take();
+}
+
+std::vector<bool> written_once(const FlowGraph& graph) {
+  std::vector<unsigned> writes(graph.registers());
+  for_each_instruction(graph, [&](const Instruction& instruction) {
+    for (const Operand& reg : instruction.outputs) {
+      writes[reg.index] += instruction.guard ? 2 : 1;
+    }
+  });
+  std::vector<bool> once = liveness_of(graph).unwritten;
+  for (std::size_t reg = 0; reg < once.size(); ++reg) {
+    once[reg] = !once[reg] && writes[reg] == 1;
+  }
+  return once;
 }
 
 }  // namespace systole::ptx::passes

@@ -11,6 +11,7 @@ namespace systole::ptx::passes {
 struct Liveness {
   std::vector<std::vector<std::uint32_t>> in;  ///< Sorted, as is `out`.
   std::vector<std::vector<std::uint32_t>> out;
+  std::vector<bool> unwritten;  ///< For each register, whether some path reads it before any unguarded write.
 };
 
 Liveness liveness_of(const FlowGraph& graph);
@@ -24,6 +25,11 @@ struct Span {
 /// When a register is in use: in order, with gaps between.
 using Life = std::vector<Span>;
 
-std::vector<Life> lives_of(const FlowGraph& graph);
+/// The inputs of an instruction that `lingers` stay in use while it writes.
+std::vector<Life> lives_of(const FlowGraph& graph, bool (*lingers)(const Instruction&) = nullptr);
+
+/// For each register, whether it has one write, which is unguarded and comes before every read on every path. An
+/// instruction that reads only such registers has the same value wherever its output is read.
+std::vector<bool> written_once(const FlowGraph& graph);
 
 }  // namespace systole::ptx::passes

@@ -1,14 +1,22 @@
 #pragma once
 
+#include <cstdint>
 #include <systole/ptx/passes/flow_graph.hpp>
 #include <vector>
 
+// Pressure is how many of a thread's 32-bit machine registers hold a value.
 namespace systole::ptx::passes {
 
-/// How many of a thread's 32-bit machine registers each register would take.
-std::vector<std::uint8_t> weights_of(const FlowGraph& graph);
+/// What each register adds to it.
+std::vector<int> weights_of(const FlowGraph& graph);
 
-/// An estimate of what ptxas would give each thread, for a graph that has been laid out.
-unsigned machine_registers(const FlowGraph& graph);
+/// For a graph that has been laid out.
+unsigned peak_pressure(const FlowGraph& graph);
+
+/// An estimate of what ptxas would give each thread.
+unsigned machine_registers_for(unsigned pressure);
+
+/// How far scheduling may raise the pressure.
+unsigned pressure_limit(unsigned pressure, unsigned register_budget);
 
 }  // namespace systole::ptx::passes

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <systole/ptx/passes/flow_graph.hpp>
+#include <vector>
+
+namespace systole::ptx::passes {
+
+/// The pressure all along a block, if whatever has not been scheduled yet stays in its given order. A free instruction
+/// is part of those that read it, so they hold its inputs and it holds nothing.
+class Headroom {
+ public:
+  Headroom(const Block& block, std::span<const std::uint32_t> live_in, std::span<const std::uint32_t> live_out,
+           std::span<const int> weights);
+
+  /// What issuing this instruction now would add.
+  int growth(std::uint32_t instruction) const;
+
+  /// After that instruction.
+  int pressure_at(std::uint32_t instruction) const { return pressure_[instruction]; }
+
+  /// It issues ahead of those from `first` on.
+  void issue(std::uint32_t instruction, std::uint32_t first);
+
+ private:
+  struct Value {
+    int weight = 0;
+    std::uint32_t users = 0;  ///< Not yet issued. What leaves the block has one more.
+    bool held = false;
+  };
+
+  std::vector<Value> values_;
+  std::vector<std::vector<std::uint32_t>> used_;  ///< The values that each instruction reads or writes.
+  std::vector<int> pressure_;
+};
+
+}  // namespace systole::ptx::passes

@@ -3,6 +3,7 @@
 // CUDA's atomics: relaxed, and of the whole device.
 #include "language.cuh"
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SYSTOLE_ATOMIC(name, T, builtin) \
   SYSTOLE_DEVICE T name(T* address, T value) { return builtin(address, value, __ATOMIC_RELAXED); }
 #define SYSTOLE_INTEGER_ATOMICS(T)                                                                     \
@@ -18,7 +19,6 @@
     __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED); \
     return expected;                                                                                   \
   }
-// NOLINTBEGIN(bugprone-macro-parentheses)
 SYSTOLE_INTEGER_ATOMICS(int)
 SYSTOLE_INTEGER_ATOMICS(unsigned)
 SYSTOLE_INTEGER_ATOMICS(long long)

@@ -48,6 +48,7 @@ SYSTOLE_DEVICE float2 unpack(unsigned pair) {
 
 }  // namespace systole::gpu
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SYSTOLE_HALVES(name, T, Pair, fma_one, fma_two)                                                     \
   SYSTOLE_DEVICE float __##name##2float(T x) { return static_cast<float>(x); }                              \
   SYSTOLE_DEVICE T __float2##name(float x) { return static_cast<T>(x); }                                    \
@@ -82,4 +83,5 @@ SYSTOLE_DEVICE float2 unpack(unsigned pair) {
   SYSTOLE_DEVICE Pair __hfma2(Pair a, Pair b, Pair c) { return fma_two(a, b, c); }
 SYSTOLE_HALVES(half, __half, __half2, __builtin_elementwise_fma, __builtin_elementwise_fma)
 SYSTOLE_HALVES(bfloat16, __nv_bfloat16, __nv_bfloat162, __nvvm_fma_rn_bf16, __nvvm_fma_rn_bf16x2)
+// NOLINTEND(bugprone-macro-parentheses)
 #undef SYSTOLE_HALVES

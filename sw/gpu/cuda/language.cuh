@@ -32,7 +32,6 @@
   constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }                 \
   constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }         \
   constexpr name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
-// NOLINTBEGIN(bugprone-macro-parentheses)
 SYSTOLE_VECTORS(char, signed char)
 SYSTOLE_VECTORS(uchar, unsigned char)
 SYSTOLE_VECTORS(short, short)
@@ -45,7 +44,6 @@ SYSTOLE_VECTORS(longlong, long long)
 SYSTOLE_VECTORS(ulonglong, unsigned long long)
 SYSTOLE_VECTORS(float, float)
 SYSTOLE_VECTORS(double, double)
-// NOLINTEND(bugprone-macro-parentheses)
 #undef SYSTOLE_VECTORS
 
 using uint = unsigned;

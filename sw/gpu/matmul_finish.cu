@@ -1,0 +1,1 @@
+#include "matmul/finish_kernel.cuh"

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "clang_driver.hpp"
+#include "command_line.hpp"
+
+namespace systole::cli {
+
+/// Makes PTX for the target that the line asks for, and prints the compiler's messages. `users` holds the user's
+/// options and source. Throws InputError if the target is unknown, or lacks an instruction of the kernel.
+ClangDriver::Result compile_cuda(const CommandLine& line, const Words& users);
+
+}  // namespace systole::cli

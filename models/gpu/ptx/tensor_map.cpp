@@ -1,7 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
 #include <systole/common/errors.hpp>
+#include <systole/ptx/instruction.hpp>
 #include <systole/ptx/memory/combine.hpp>
 #include <systole/ptx/tensor_map.hpp>
 
@@ -45,7 +49,7 @@ void validate_dimension(const TensorMap& map, unsigned i) {
 unsigned TensorMap::element_size() const { return bits_of(type_of(*this)) / 8; }
 
 std::uint32_t TensorMap::box_bytes() const {
-  std::uint32_t bytes = box[0] * element_size();
+  std::uint32_t bytes = row_bytes();
   for (unsigned i = 1; i <= last_dimension; ++i) {
     bytes *= taken(*this, i);
   }
@@ -71,7 +75,7 @@ void validate(const TensorMap& map) {
     validate_dimension(map, i);
     rows *= i == 0 ? 1 : taken(map, i);
   }
-  const std::uint32_t row = map.box[0] * map.element_size();
+  const std::uint32_t row = map.row_bytes();
   demand(row % 16 == 0, "the box's innermost dimension is {} bytes, and must be a multiple of 16", row);
   demand(map.swizzle == 0 || row <= 16U << map.swizzle,
          "the box's innermost dimension is {} bytes, and must be at most the swizzle's {}", row, 16U << map.swizzle);
@@ -83,6 +87,10 @@ void validate(const TensorMap& map) {
 void find_runs(const TensorMap& map, std::span<const std::int32_t> coordinates, std::vector<BoxRun>& runs) {
   runs.clear();
   const std::uint32_t size = map.element_size();
+  if (coordinates[0] % static_cast<std::int32_t>(16 / size) != 0) {
+    throw Fault(fmt::format("the box's innermost coordinate is {}, and must be a multiple of {}, which is 16 bytes",
+                            coordinates[0], 16 / size));
+  }
   const std::int64_t left = std::max(coordinates[0], 0);
   const std::int64_t right = std::min<std::int64_t>(std::int64_t{coordinates[0]} + map.box[0], map.sizes[0]);
   if (left >= right) {
@@ -93,7 +101,7 @@ void find_runs(const TensorMap& map, std::span<const std::int32_t> coordinates, 
                   static_cast<std::uint32_t>(right - left) * size});
 
   // Each dimension repeats the runs of those inside it, once for each of its indices that the tensor has.
-  std::uint32_t pitch = map.box[0] * size;
+  std::uint32_t pitch = map.row_pitch();
   for (unsigned i = 1; i <= map.last_dimension; ++i) {
     const std::int64_t start = coordinates[i];
     const std::int64_t step = map.steps[i];
@@ -110,6 +118,19 @@ void find_runs(const TensorMap& map, std::span<const std::int32_t> coordinates, 
       }
     }
     pitch *= taken(map, i);
+  }
+}
+
+void convert_loaded(const TensorMap& map, std::span<std::byte> elements) {
+  if (type_of(map) != Type::kTf32) {
+    return;
+  }
+  constexpr std::uint32_t kKept = ~0x1fffU;
+  for (std::size_t i = 0; i < elements.size(); i += 4) {
+    std::uint32_t bits = 0;
+    std::memcpy(&bits, &elements[i], sizeof bits);
+    bits = std::isnan(std::bit_cast<float>(bits)) ? 0x7fff'e000 : (bits + 0xfff + (bits >> 13U & 1U)) & kKept;
+    std::memcpy(&elements[i], &bits, sizeof bits);
   }
 }
 

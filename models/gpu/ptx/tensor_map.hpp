@@ -38,6 +38,12 @@ struct TensorMap {
   /// What a copy moves to or from shared memory, filled elements included.
   std::uint32_t box_bytes() const;
 
+  /// Of a box's innermost dimension.
+  std::uint32_t row_bytes() const { return box[0] * element_size(); }
+
+  /// From one row to the next in shared memory. A swizzled row takes the whole width, and leaves the rest of it alone.
+  std::uint32_t row_pitch() const { return swizzle == 0 ? row_bytes() : 16U << swizzle; }
+
   /// What fills a box outside the tensor, repeated to 8 bytes.
   std::uint64_t filler() const;
 
@@ -59,7 +65,11 @@ struct BoxRun {
 };
 
 /// Replaces `runs` with those of the box at these coordinates, in order. The map is valid, and has as many dimensions.
+/// Throws Fault unless the box starts on a multiple of 16 bytes.
 void find_runs(const TensorMap& map, std::span<const std::int32_t> coordinates, std::vector<BoxRun>& runs);
+
+/// Does to elements what a load does on their way to shared memory: it rounds f32 to a map's tf32.
+void convert_loaded(const TensorMap& map, std::span<std::byte> elements);
 
 /// Null if the reduction does not apply to the map's elements.
 Combine combine_of(const TensorMap& map, Reduction reduction);

@@ -8,7 +8,7 @@ usage() {
 ./build.sh          build build/bin/systole and the libraries
 ./build.sh demo     build, run a matmul, and write its report and waveforms to build/demo
 ./build.sh test     build, and run the tests
-./build.sh lint     check formatting and run clang-tidy
+./build.sh lint     check formatting and run clang-tidy; add files or folders to check only those
 ./build.sh bench    build, and run each benchmark beside its peer
 ./build.sh package  build, and make a .deb and a tarball in build/packages
 
@@ -78,9 +78,12 @@ case "${1:-build}" in
   lint)
     install_missing "${build_packages[@]}" "${test_packages[@]}" "${bench_packages[@]}" "${lint_packages[@]}"
     configure -DSYSTOLE_TESTS=ON -DSYSTOLE_BENCHMARKS=ON
-    build all
-    cmake -DBUILD=build -P cmake/build_examples.cmake
-    python3 .ci/lint.py "$jobs"
+    if (($# == 1)); then
+      build all
+      cmake -DBUILD=build -P cmake/build_examples.cmake
+      python3 -B .ci/test_lint.py
+    fi
+    python3 -B .ci/lint.py --jobs "$jobs" "${@:2}"
     ;;
   bench)
     install_missing "${build_packages[@]}" "${bench_packages[@]}"

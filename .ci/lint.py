@@ -1,78 +1,118 @@
-"""Checks every C++ file with clang-format and clang-tidy. Run it through `./build.sh lint`.
+"""Checks C++ and CUDA files with clang-format and clang-tidy. Run it through `./build.sh lint`.
 
 A file that passed is not linted again until it, a header of the project that it includes, or the checks change.
 """
 
+import argparse
 import hashlib
-import json
+import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
-EXAMPLES = BUILD / "examples/build"
-PASSED = BUILD / "lint"
-FIRMWARE_FOLDERS = [ROOT / "sw/tpu", ROOT / "docs", ROOT / "tests/kernels", ROOT / "platforms/examples/soc/firmware"]
+from sources import FOLDERS, SOURCE_SUFFIX_OF_HEADER, Source, all_sources, files_under, header_as_source
+from units import Unit, pack
+
+# What sources that are each right may show together: the compiler's errors, and a check that compares declarations.
+MAY_COME_FROM_JOINING = re.compile(r"error: .*\[(clang-diagnostic-|bugprone-forward-declaration-namespace)")
 
 
-def sources() -> list[Path]:
-    folders = [ROOT / name for name in ("models", "platforms", "sw", "traces", "tests", "docs")]
-    return sorted(path for folder in folders for path in folder.rglob("*") if path.suffix in (".cpp", ".hpp"))
+class Tidy:
+    def __init__(self, root: Path) -> None:
+        self.config = root / ".clang-tidy"
+        self.work = root / "build/lint"
+        self.work.mkdir(parents=True, exist_ok=True)
+
+    def stamp(self, source: Source) -> Path:
+        digest = hashlib.sha256(" ".join([str(source.path), *source.flags]).encode())
+        for path in [self.config, *sorted(source.inputs)]:
+            digest.update(hashlib.sha256(path.read_bytes()).digest())
+        return self.work / digest.hexdigest()
+
+    def run(self, unit: Unit) -> str:
+        """The findings, at the sources' own lines, or nothing."""
+        with tempfile.TemporaryDirectory(dir=self.work) as folder:
+            main_file = unit.main_file(Path(folder))
+            done = subprocess.run(["clang-tidy-19", "--quiet", f"--config-file={self.config}", main_file, "--",
+                                   *unit.flags(), "-ferror-limit=0"], capture_output=True, text=True, errors="replace")
+        if done.returncode == 0:
+            return ""
+
+        def at_origin(place: re.Match[str]) -> str:
+            source, line = unit.origin(int(place[1]))
+            return f"{source.path}:{line}"
+
+        findings = re.sub(rf"{re.escape(str(main_file))}:(\d+)", at_origin, done.stdout)
+        return findings if "error:" in findings else f"{unit.sources[0].path}: clang-tidy failed\n{done.stderr}"
+
+    def check(self, unit: Unit) -> str:
+        """The same, once any sources that cannot be joined have been linted apart."""
+        stamps = [self.stamp(source) for source in unit.sources]
+        findings = self.run(unit)
+        if not findings:
+            for stamp in stamps:
+                stamp.touch()
+        errors = [line for line in findings.splitlines() if MAY_COME_FROM_JOINING.search(line)]
+        if len(unit.sources) == 1 or not errors:
+            return findings
+        print(f"Linting some files apart, which is slower, because together they give:\n  {errors[0]}", flush=True)
+        named = [source for source in unit.sources if any(line.startswith(f"{source.path}:") for line in errors)]
+        if named:
+            parts = [*([source] for source in named), [source for source in unit.sources if source not in named]]
+        else:
+            middle = len(unit.sources) // 2
+            parts = [unit.sources[:middle], unit.sources[middle:]]
+        return "".join(self.check(Unit(sources)) for sources in parts if sources)
 
 
-def headers_by_source(tree: Path) -> dict[Path, list[Path]]:
-    """What the last build saw each source include, from the project's own files."""
-    listing = subprocess.run(["ninja", "-C", tree, "-t", "deps"], capture_output=True, text=True, check=True).stdout
-    found = {}
-    for block in listing.split("\n\n"):
-        names = [line.strip() for line in block.splitlines()[1:]]
-        paths = [(tree / name).resolve() for name in names if not name.startswith("/usr/")]
-        if paths:
-            found[paths[0]] = paths
-    return found
+def sources_to_cover(root: Path, files: list[Path]) -> list[Source]:
+    """The sources among the files, and the headers that none of those includes."""
+    known = all_sources(root)
+    chosen = [source for source in known if source.path in files]
+    covered = {path for source in chosen for path in source.own_files}
+    headers = [header_as_source(root, path, known) for path in files
+               if path.suffix in SOURCE_SUFFIX_OF_HEADER and path not in covered]
+    for header in sorted(headers, key=lambda header: -len(header.own_files)):
+        if header.path not in covered:
+            chosen.append(header)
+            covered |= header.own_files
+    return chosen
 
 
-def tidy(source: Path, options: list[str], inputs: list[Path] | None) -> str:
-    """The findings, or nothing."""
-    digest = hashlib.sha256(" ".join(options).encode())
-    for path in [ROOT / ".clang-tidy", source, *(inputs or [])]:
-        digest.update(path.read_bytes())
-    stamp = PASSED / digest.hexdigest()
-    if inputs and stamp.exists():
-        return ""
-    done = subprocess.run(["clang-tidy-19", "--quiet", source, *options], capture_output=True, text=True)
-    if done.returncode != 0:
-        return done.stdout + done.stderr
-    stamp.touch()
-    return ""
-
-
-def main(jobs: int) -> int:
-    files = sources()
+def lint(root: Path, files: list[Path], jobs: int) -> int:
     unformatted = subprocess.run(["clang-format-19", "--dry-run", "--Werror", *files]).returncode
-    PASSED.mkdir(exist_ok=True)
-    built = {Path(entry["file"]).resolve(): tree for tree in (BUILD, EXAMPLES)
-             for entry in json.loads((tree / "compile_commands.json").read_text())}
-    firmware = ["--", *(ROOT / "sw/tpu/compile_flags.txt").read_text().split(), f"-I{BUILD}/include/hal"]
-    headers = headers_by_source(BUILD) | headers_by_source(EXAMPLES)
-
-    def check(source: Path) -> str:
-        if source in built:
-            return tidy(source, ["-p", str(built[source])], headers.get(source))
-        if any(source.is_relative_to(folder) for folder in FIRMWARE_FOLDERS):
-            return tidy(source, firmware, None)
-        return f"{source}: nothing builds this file\n"
-
-    units = [path for path in files if path.suffix == ".cpp"]
+    tidy = Tidy(root)
+    sources = sources_to_cover(root, files)
+    unbuilt = sorted(set(files).difference(*(source.own_files for source in sources)))
+    changed = [source for source in sources if not tidy.stamp(source).exists()]
+    units = pack(changed)
     with ThreadPoolExecutor(jobs) as pool:
-        findings = [text for text in pool.map(check, units) if text]
+        findings = [text for text in pool.map(tidy.check, units) if text]
+    findings += [f"{path}: nothing builds this file\n" for path in unbuilt]
     print(*findings, sep="", end="")
     print(f"clang-format: {'failed' if unformatted else 'clean'} on {len(files)} files")
-    print(f"clang-tidy: findings in {len(findings)} of {len(units)} files")
+    print(f"clang-tidy: {'failed' if findings else 'clean'} on {len(files)} files "
+          f"({len(changed)} linted in {len(units)} units)")
     return 1 if unformatted or findings else 0
 
 
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./build.sh lint", description=__doc__)
+    parser.add_argument("--root", type=Path, default=Path(__file__).parent.parent)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("paths", nargs="*", type=Path, help="files or folders, from the root; by default, all")
+    arguments = parser.parse_args()
+    root = arguments.root.resolve()
+    paths = [(root / path).resolve() for path in arguments.paths]
+    for path in paths:
+        if not path.exists() or not files_under([path]):
+            parser.error(f"{path} is no C++ or CUDA file, and no folder that holds one")
+    if not paths or root in paths:
+        paths = [root / name for name in FOLDERS if (root / name).is_dir()]
+    return lint(root, files_under(paths), arguments.jobs)
+
+
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1])))
+    sys.exit(main())

@@ -30,20 +30,20 @@ Fold fold_of(Dataflow dataflow, std::size_t rows, std::size_t cols, std::size_t 
 struct Job {
   Fold fold;
   Cycles gap{};  ///< From the start before it until it is offered.
-  Buffer a{};
-  Buffer b{};
+  Packed a{};
+  Packed b{};
   bool adds_to_previous = false;
 };
 
 struct Outcome {
   std::vector<std::uint64_t> starts;
   std::vector<std::uint64_t> retirements;
-  std::vector<Buffer> sums;  ///< As stored when the last fold that adds to them retired.
+  std::vector<Packed> sums;  ///< As stored when the last fold that adds to them retired.
 };
 
 /// Offers the jobs in order, and looks at the array only when next_change says to.
 Outcome run(const ArrayConfig& config, const std::vector<Job>& jobs) {
-  std::vector<Buffer> sums(jobs.size());
+  std::vector<Packed> sums(jobs.size());
   std::vector<Fold> folds;
   for (const Job& job : jobs) {
     Fold fold = job.fold;
@@ -209,7 +209,7 @@ TEST(Array, TimingOnlyFoldsTakeTheSameCycles) {
   }
 }
 
-void expect_near_f64(const Job& job, const Buffer& result) {
+void expect_near_f64(const Job& job, const Packed& result) {
   const Fold& fold = job.fold;
   const auto a = unpack(fold.type, job.a);
   const auto b = unpack(fold.type, job.b);
@@ -253,7 +253,7 @@ TEST(Array, ImpossibleConfigsAreRefused) {
 }
 
 TEST(Array, MalformedAndUnacceptedFoldsAreRefused) {
-  Buffer bytes(4);
+  Packed bytes(4);
   for (const Fidelity fidelity : kFidelities) {
     const auto array = make_array({.rows = 2, .cols = 3, .fidelity = fidelity});
     EXPECT_THROW(array->start({0, 1, 1}), InputError);

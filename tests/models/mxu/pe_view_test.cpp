@@ -23,7 +23,7 @@ double sum_through(int m, int n, int last_k) {
   return sum;
 }
 
-Buffer matrix(DataType type, double (*element)(int, int)) {
+Packed matrix(DataType type, double (*element)(int, int)) {
   std::vector<double> values(std::size_t{kSide} * kSide);
   for (int i = 0; i < kSide * kSide; ++i) {
     values[static_cast<std::size_t>(i)] = element(i / kSide, i % kSide);
@@ -35,9 +35,9 @@ Buffer matrix(DataType type, double (*element)(int, int)) {
 template <class Expected>
 void expect_wavefront(Dataflow dataflow, unsigned buffers, const Expected& expected) {
   for (const DataType type : {DataType::kBf16, DataType::kI8}) {
-    const Buffer a = matrix(type, a_at);
-    const Buffer b = matrix(type, b_at);
-    Buffer sums(sizeof(float) * kSide * kSide);
+    const Packed a = matrix(type, a_at);
+    const Packed b = matrix(type, b_at);
+    Packed sums(sizeof(float) * kSide * kSide);
     const auto array = make_array({kSide, kSide, dataflow, buffers, 1, Fidelity::kPe});
     array->start({.m = kSide, .n = kSide, .k = kSide, .type = type, .a = a, .b = b, .sums = sums});
     for (int clock = 0; clock < 5 * kSide; ++clock) {

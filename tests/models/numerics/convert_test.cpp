@@ -88,11 +88,11 @@ TEST(Elements, IntegersRoundToEvenAndSaturate) {
 
 /// Every code of a narrow type; for f32, every upper half, with lower halves at and beside ties. One byte comes first,
 /// so that they are misaligned, and three more codes last, to leave part of a vector.
-Buffer misaligned_codes(DataType type) {
+Packed misaligned_codes(DataType type) {
   constexpr std::array<std::uint32_t, 7> kLowerHalves{0, 1, 0x1000, 0x3000, 0x7fff, 0x8000, 0xffff};
   const std::size_t size = hal::size_of(type);
   const std::size_t count = (size == 4 ? kLowerHalves.size() << 16U : std::size_t{1} << (8 * size)) + 3;
-  Buffer bytes(1 + count * size);
+  Packed bytes(1 + count * size);
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t code = size == 4 ? i << 16U | kLowerHalves.at(i % kLowerHalves.size()) : i;
     std::memcpy(&bytes[1 + i * size], &code, size);
@@ -102,12 +102,12 @@ Buffer misaligned_codes(DataType type) {
 
 TEST(Convert, EveryTargetAgreesWithRoundingEachElementAlone) {
   for (const DataType from : kFloatTypes) {
-    const Buffer codes = misaligned_codes(from);
+    const Packed codes = misaligned_codes(from);
     const auto source = std::span{codes}.subspan(1);
     for (const DataType to : kFloatTypes) {
-      const Buffer expected = pack(to, unpack(from, source));
+      const Packed expected = pack(to, unpack(from, source));
       on_every_target([&] {
-        Buffer out(expected.size() + 1);
+        Packed out(expected.size() + 1);
         convert(from, source, to, std::span{out}.subspan(1));
         EXPECT_TRUE(std::equal(expected.begin(), expected.end(), out.begin() + 1))
             << name_of(from) << " to " << name_of(to);
@@ -117,11 +117,11 @@ TEST(Convert, EveryTargetAgreesWithRoundingEachElementAlone) {
 }
 
 TEST(Convert, RefusesIntegersAndUnequalBuffers) {
-  Buffer four(4);
-  EXPECT_THROW(convert(kI32, Buffer(4), kF32, four), std::invalid_argument);
-  EXPECT_THROW(convert(kF32, Buffer(4), kBf16, four), std::invalid_argument);
-  EXPECT_THROW(add_sums(kF32, Buffer(8), four), std::invalid_argument);
-  EXPECT_THROW(store_sums(kF32, Buffer(4), kI32, four), std::invalid_argument);
+  Packed four(4);
+  EXPECT_THROW(convert(kI32, Packed(4), kF32, four), std::invalid_argument);
+  EXPECT_THROW(convert(kF32, Packed(4), kBf16, four), std::invalid_argument);
+  EXPECT_THROW(add_sums(kF32, Packed(8), four), std::invalid_argument);
+  EXPECT_THROW(store_sums(kF32, Packed(4), kI32, four), std::invalid_argument);
 }
 
 /// Long enough for whole vectors and a remainder.
@@ -135,7 +135,7 @@ std::vector<double> repeated(const std::vector<double>& values) {
 
 TEST(Sums, FloatsRoundAndIntegersWrap) {
   on_every_target([] {
-    Buffer sums = pack(kF32, repeated({0x1p24, 0x1p-149, 1}));
+    Packed sums = pack(kF32, repeated({0x1p24, 0x1p-149, 1}));
     add_sums(kF32, pack(kF32, repeated({1, 0x1p-149, 2})), sums);
     EXPECT_EQ(unpack(kF32, sums), repeated({0x1p24, 0x1p-148, 3}));
     sums = pack(kI32, repeated({0x1p31 - 1, -5}));
@@ -148,7 +148,7 @@ TEST(Sums, IntegersLeaveUnchangedSaturatedOrRoundedOnce) {
   // Just above a bf16 tie, by less than f32 can hold.
   constexpr double kAboveTie = 0x1p30 + 0x1p22 + 1;
   const auto leave_as = [&](DataType out) {
-    Buffer bytes(19 * hal::size_of(out));
+    Packed bytes(19 * hal::size_of(out));
     store_sums(kI32, pack(kI32, repeated({kAboveTie, -129, -7})), out, bytes);
     return unpack(out, bytes);
   };

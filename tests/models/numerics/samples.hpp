@@ -15,7 +15,7 @@
 
 namespace systole::samples {
 
-using Buffer = std::vector<std::byte>;
+using Packed = std::vector<std::byte>;
 
 inline constexpr double kInf = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
@@ -24,8 +24,8 @@ inline constexpr std::array kFloatTypes{DataType::kF32, DataType::kBf16, DataTyp
 inline constexpr std::array kOperandTypes{DataType::kF32,    DataType::kBf16,   DataType::kF16,
                                           DataType::kF8E4M3, DataType::kF8E5M2, DataType::kI8};
 
-inline Buffer pack(DataType type, const std::vector<double>& values) {
-  Buffer bytes(values.size() * hal::size_of(type));
+inline Packed pack(DataType type, const std::vector<double>& values) {
+  Packed bytes(values.size() * hal::size_of(type));
   for (std::size_t i = 0; i < values.size(); ++i) {
     store_element(type, values[i], &bytes[i * hal::size_of(type)]);
   }
@@ -43,7 +43,7 @@ inline std::vector<double> unpack(DataType type, std::span<const std::byte> byte
 enum class Values : std::uint8_t { kOrdinary, kTiny, kSpecial };
 
 /// kTiny makes subnormal products and operands; kSpecial sprinkles in Inf, NaN, -0 and the ends of the range.
-inline Buffer random_elements(DataType type, std::size_t count, Values kind, std::mt19937_64& random) {
+inline Packed random_elements(DataType type, std::size_t count, Values kind, std::mt19937_64& random) {
   constexpr std::array kSpecials{kInf, -kInf, kNan, -0.0, 0.0, 0x1p-133, -0x1p-149, 0x1p-24, 0x1p-9, 0x1.fep127};
   std::vector<double> values(count);
   for (double& value : values) {
@@ -61,8 +61,8 @@ inline Buffer random_elements(DataType type, std::size_t count, Values kind, std
 }
 
 /// The sums as they leave the accumulator, where NaNs lose their payloads.
-inline Buffer stored(DataType operand_type, std::span<const std::byte> sums) {
-  Buffer out(sums.size());
+inline Packed stored(DataType operand_type, std::span<const std::byte> sums) {
+  Packed out(sums.size());
   store_sums(hal::sum_type(operand_type), sums, hal::sum_type(operand_type), out);
   return out;
 }

@@ -29,13 +29,13 @@ double term_of(double value, Term term) {
   return term == Term::kLow ? nearest_bf16(value - high - middle) : high;
 }
 
-std::vector<double> terms(DataType type, const Buffer& bytes, Term term) {
+std::vector<double> terms(DataType type, const Packed& bytes, Term term) {
   std::vector<double> values = unpack(type, bytes);
   std::ranges::transform(values, values.begin(), [&](double value) { return term_of(value, term); });
   return values;
 }
 
-Buffer plain_loop(const TileProduct& product, const Buffer& a_bytes, const Buffer& b_bytes, const Buffer& before) {
+Packed plain_loop(const TileProduct& product, const Packed& a_bytes, const Packed& b_bytes, const Packed& before) {
   const auto a = terms(product.type, a_bytes, terms_of(product.type, product.pass).a);
   const auto b = terms(product.type, b_bytes, terms_of(product.type, product.pass).b);
   std::vector<double> sums = unpack(hal::sum_type(product.type), before);
@@ -64,16 +64,16 @@ TEST(TileProduct, EveryTargetGivesTheBitsOfAPlainLoop) {
     for (std::size_t trial = 0; trial < 3 * kShapes.size(); ++trial) {
       const auto [m, n, k] = kShapes.at(trial / 3);
       const auto kind = static_cast<Values>(trial % 3);
-      const Buffer a = random_elements(type, m * k, kind, random);
-      const Buffer b = random_elements(type, k * n, kind, random);
-      const Buffer before = kind == Values::kTiny
-                                ? Buffer(m * n * 4)
+      const Packed a = random_elements(type, m * k, kind, random);
+      const Packed b = random_elements(type, k * n, kind, random);
+      const Packed before = kind == Values::kTiny
+                                ? Packed(m * n * 4)
                                 : random_elements(hal::sum_type(type), m * n, Values::kOrdinary, random);
       TileProduct product{
           m, n, k, type, static_cast<unsigned>(random() % passes_of(type)), random() % 2 == 0, a.data(), b.data()};
-      const Buffer expected = plain_loop(product, a, b, before);
+      const Packed expected = plain_loop(product, a, b, before);
       on_every_target([&] {
-        Buffer sums = before;
+        Packed sums = before;
         product.sums = sums.data();
         multiply_add(product, scratch);
         EXPECT_TRUE(stored(type, sums) == expected) << name_of(type) << " trial " << trial;
@@ -83,9 +83,9 @@ TEST(TileProduct, EveryTargetGivesTheBitsOfAPlainLoop) {
 }
 
 double dot(DataType type, const std::vector<double>& a, const std::vector<double>& b) {
-  const Buffer a_bytes = pack(type, a);
-  const Buffer b_bytes = pack(type, b);
-  Buffer sum(4);
+  const Packed a_bytes = pack(type, a);
+  const Packed b_bytes = pack(type, b);
+  Packed sum(4);
   AlignedVector<float> scratch;
   for (unsigned pass = 0; pass < passes_of(type); ++pass) {
     multiply_add({1, 1, a.size(), type, pass, false, a_bytes.data(), b_bytes.data(), sum.data()}, scratch);
@@ -124,7 +124,7 @@ TEST(Passes, InfTimesAnyFiniteValueButZeroIsInf) {
   EXPECT_TRUE(std::isnan(dot(kF32, {1}, {kNan})));
 }
 
-double widened(DataType type, Term term, const Buffer& element) {
+double widened(DataType type, Term term, const Packed& element) {
   float value = 0;
   widen({type, term, element.data(), 1}, {.rows = 1, .cols = 1}, &value, 1);
   return value;
@@ -134,8 +134,8 @@ TEST(Passes, TheirProductsAddUpToWithinTheStatedError) {
   std::mt19937_64 random(3);
   for (const DataType type : kOperandTypes) {
     for (int trial = 0; trial < 5000; ++trial) {
-      const Buffer a = random_elements(type, 1, Values::kOrdinary, random);
-      const Buffer b = random_elements(type, 1, Values::kOrdinary, random);
+      const Packed a = random_elements(type, 1, Values::kOrdinary, random);
+      const Packed b = random_elements(type, 1, Values::kOrdinary, random);
       double sum = 0;
       for (unsigned pass = 0; pass < passes_of(type); ++pass) {
         const double term = widened(type, terms_of(type, pass).a, a);

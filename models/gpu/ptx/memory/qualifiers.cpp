@@ -127,7 +127,7 @@ Space take_remote_space(Decoder& decoder) {
     refuse_as_later(decoder, "the form for global memory");
   }
   require(decoder, "mbarrier::complete_tx::bytes");
-  return decoder.take("shared::cluster") ? Space::kShared : Space::kGeneric;
+  return take_any_shared(decoder) ? Space::kShared : Space::kGeneric;
 }
 
 }  // namespace systole::ptx::memory

@@ -5,6 +5,7 @@ set(PROJECT_VERSION 0.1.0)
 
 option(SYSTOLE_TESTS "Build the tests" OFF)
 option(SYSTOLE_BENCHMARKS "Build the benchmarks" OFF)
+option(SYSTOLE_PRECOMPILE "Precompile the headers of the tests: faster from cold, but ccache cannot keep the result" OFF)
 option(SYSTOLE_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -13,6 +13,7 @@ usage() {
 ./build.sh package  build, and make a .deb and a tarball in build/packages
 
 JOBS sets how many compilers run at once. SYSTOLE_WERROR=ON makes warnings errors.
+SYSTOLE_PRECOMPILE=ON builds the tests faster when ccache is empty.
 TEXT
 }
 
@@ -50,7 +51,8 @@ install_missing() {
 
 # Arguments are CMake options.
 configure() {
-  cmake -S . -B build -G Ninja --log-level=WARNING -DSYSTOLE_WERROR="${SYSTOLE_WERROR:-OFF}" "$@"
+  cmake -S . -B build -G Ninja --log-level=WARNING -DSYSTOLE_WERROR="${SYSTOLE_WERROR:-OFF}" \
+    -DSYSTOLE_PRECOMPILE="${SYSTOLE_PRECOMPILE:-OFF}" "$@"
 }
 
 # Arguments are targets.

@@ -16,7 +16,7 @@ from sources import FOLDERS, SOURCE_SUFFIX_OF_HEADER, Source, all_sources, files
 from units import Unit, pack
 
 # What sources that are each right may show together: the compiler's errors, and a check that compares declarations.
-MAY_COME_FROM_JOINING = re.compile(r"error: .*\[(clang-diagnostic-|bugprone-forward-declaration-namespace)")
+MAY_COME_FROM_JOINING = re.compile(r"error: .*\[(clang-diagnostic-error|bugprone-forward-declaration-namespace)")
 
 
 class Tidy:

@@ -13,6 +13,7 @@ FIRMWARE_FOLDERS = ("sw/tpu", "docs", "tests/kernels", "platforms/examples/soc/f
 BUILD_TREES = ("build", "build/examples/build")
 SOURCE_SUFFIX_OF_HEADER = {".hpp": ".cpp", ".cuh": ".cu"}
 SUFFIXES = {*SOURCE_SUFFIX_OF_HEADER, *SOURCE_SUFFIX_OF_HEADER.values()}
+PRECOMPILED_HEADER = re.compile(r' -include ("[^"]*|\S*)cmake_pch\.hxx"?')
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
 
 
@@ -78,7 +79,7 @@ def built_flags(root: Path) -> dict[Path, tuple[str, ...]]:
     for tree in BUILD_TREES:
         database = root / tree / "compile_commands.json"
         for entry in json.loads(database.read_text()) if database.exists() else []:
-            words = shlex.split(entry["command"])
+            words = shlex.split(PRECOMPILED_HEADER.sub("", entry["command"]))
             flags[Path(entry["file"]).resolve()] = tuple(words[1:words.index("-o")])
     return flags
 

@@ -51,4 +51,7 @@ Occupancy occupancy_of(const BlockNeeds& needs, const SmConfig& sm);
 /// Throws InputError if a GPU of `sms` such SMs would refuse the launch.
 void validate(const KernelLaunch& launch, const SmConfig& sm, unsigned sms);
 
+/// How many SMs each group (GPC) has, largest first. A cluster runs within one.
+std::vector<unsigned> sm_groups(unsigned sms);
+
 }  // namespace systole

@@ -37,6 +37,7 @@ struct SmConfig {
   Cycles wgmma_latency{60};  ///< From leaving the tensor core to being seen by a wait.
   Cycles branch_latency{10};
   Cycles barrier_latency{20};
+  Cycles fence_latency{400};  ///< Of one that reaches beyond the block.
   Cycles shared_latency{29};
   Cycles l1_latency{32};
   Cycles tma_latency{105};      ///< More than a plain load.

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace systole::sm {
+
+inline constexpr std::size_t kLoopLevels = 2;
+
+/// What a block has done so far. Sampling extrapolates each on its own.
+enum Measure : std::uint8_t { kTime, kInstructions, kTensorFlops, kSectorsRead, kSectorsWritten, kMeasures };
+using Tally = std::array<std::uint64_t, kMeasures>;
+
+/// How a block went through its marked loops, as one of its warps saw it.
+struct LoopRecord {
+  struct Lap {
+    Tally tally;
+    std::uint8_t level;
+    unsigned neighbours;  ///< Other blocks on its SM.
+  };
+
+  std::array<std::uint64_t, kLoopLevels> omitted{};  ///< Steps, each time that the loop runs.
+  std::vector<Lap> laps;
+  unsigned witness = 0;
+};
+
+/// The steps that a loop loses so as to take at most `limit`.
+inline std::uint64_t steps_omitted(std::int32_t bound, std::int32_t step, std::uint32_t limit) {
+  const std::int64_t steps = step > 0 ? (std::int64_t{bound} + step - 1) / step : 0;
+  return steps > limit ? static_cast<std::uint64_t>(steps - limit) : 0;
+}
+
+}  // namespace systole::sm

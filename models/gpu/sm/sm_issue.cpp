@@ -1,0 +1,274 @@
+// The schedulers: which warp issues when, and what it then waits for.
+#include <algorithm>
+#include <systole/sm/perform.hpp>
+#include <utility>
+
+namespace systole::sm {
+namespace {
+
+constexpr auto kLoadStorePipe = static_cast<std::uint8_t>(ptx::Pipe::kLoadStore);
+constexpr auto kTensorPipe = static_cast<std::uint8_t>(ptx::Pipe::kTensor);
+
+State state_of(Stall stall) { return KernelProfile::kStalls[static_cast<std::size_t>(stall)]; }
+
+/// Which lanes of a Compute's results will have no value.
+Unknown unknown_result(const Warp& warp, const Step& step, LaneMask lanes) {
+  Unknown found;
+  for (const std::uint32_t index : step.read()) {
+    const Unknown& its = warp.unknown[index];
+    found.add(its.lanes & lanes, its.origin);
+  }
+  if (found.lanes != 0 && step.instruction->company != ptx::Company::kNone) {
+    found.lanes = lanes;
+  }
+  if (step.guarded) {
+    const Unknown guard = warp.unknown_of(*step.instruction->guard);
+    found.add(guard.lanes & warp.active, guard.origin);
+  }
+  return found;
+}
+
+void write_back(Warp& warp, const Step& step, LaneMask lanes, Readiness result, Unknown unknown) {
+  const bool whole = lanes == warp.alive;
+  for (const std::uint32_t index : step.written()) {
+    Readiness& ready = warp.scoreboard[index];
+    ready = whole ? result : std::max(ready, result);
+  }
+  if (!warp.unknown.empty()) {
+    for (const std::uint32_t index : step.written()) {
+      Unknown& its = warp.unknown[index];
+      its.lanes &= ~lanes;
+      its.add(unknown.lanes, unknown.origin);
+    }
+  }
+}
+
+Readiness operands_of(const Warp& warp, const Step& step) {
+  Readiness latest;
+  for (const std::uint32_t index : step.read()) {
+    latest = std::max(latest, warp.scoreboard[index]);
+  }
+  if (warp.loads_out != 0) {
+    // Data that comes through the socket must not land on a later result.
+    for (const std::uint32_t index : step.written()) {
+      latest = warp.scoreboard[index].tick() >= kNever ? warp.scoreboard[index] : latest;
+    }
+  }
+  return latest;
+}
+
+}  // namespace
+
+Tick SmCore::next_tick() const {
+  return std::min({schedulers_[0].next, schedulers_[1].next, schedulers_[2].next, schedulers_[3].next,
+                   events_.empty() ? kNever : events_.front().tick});
+}
+
+std::optional<Cycles> SmCore::run(Cycles now, Cycles end) {
+  govern(now);
+  slice_end_ = clock_.tick_of(end);
+  Tick next = next_tick();
+  for (; next < slice_end_; next = next_tick()) {
+    now_ = std::max(now_, next);
+    while (!events_.empty() && events_.front().tick <= now_) {
+      std::pop_heap(events_.begin(), events_.end());
+      const std::function<void()> action = std::move(events_.back().action);
+      events_.pop_back();
+      action();
+    }
+    for (Scheduler& scheduler : schedulers_) {
+      if (Warp* warp = scheduler.next <= now_ ? pick(scheduler) : nullptr) {
+        issue(scheduler, *warp);
+      }
+    }
+    // The gates close only now, so that no scheduler gets ahead of the others at a unit that they share.
+    if (std::exchange(used_load_store_, false)) {
+      for (Scheduler& scheduler : schedulers_) {
+        scheduler.gates[kLoadStorePipe] = pipe_.shared_gate() << kPipeFraction;
+        scheduler.gates[kGlobalPipe] = pipe_.global_gate() << kPipeFraction;
+      }
+    }
+    if (state_ != State::kBusy || busy_until_ <= now_) {
+      show_state();
+    }
+  }
+  return next >= kNever ? std::nullopt : std::optional(clock_.cycle_of(next));
+}
+
+void SmCore::show_state() {
+  State state = blocks_.empty() ? State::kIdle : State::kNoWarp;
+  if (busy_until_ > now_) {
+    state = State::kBusy;
+  } else if (running_warps_ != 0) {
+    // The cause is that of the warp which will issue first. If that is not known, memory comes before barriers.
+    state = state_of(std::ranges::min_element(schedulers_, {}, [](const Scheduler& scheduler) {
+                       return Readiness(scheduler.next, scheduler.cause);
+                     })->cause);
+  }
+  if (state != state_) {
+    state_ = state;
+    shell_.show(state, clock_.cycle_of(now_));
+  }
+}
+
+/// A warp keeps its scheduler until it stalls. Then the one that has waited longest gets it.
+Warp* SmCore::pick(Scheduler& scheduler) const {
+  const auto gate = [&](const Warp& warp) { return scheduler.gates[warp.pipe] >> kPipeFraction; };
+  std::vector<Warp*>& warps = scheduler.warps;
+  if (!warps.empty() && std::max(warps.back()->ready, gate(*warps.back())) <= now_) {
+    return warps.back();
+  }
+  Readiness soonest(kNever, Stall::kBarrier);
+  for (auto its = warps.begin(); its != warps.end(); ++its) {
+    Warp* warp = *its;
+    const Readiness ready = std::max(Readiness(warp->ready, warp->cause), Readiness(gate(*warp), Stall::kPipe));
+    if (ready.tick() <= now_) {
+      *std::copy(its + 1, warps.end(), its) = warp;
+      return warp;
+    }
+    soonest = std::min(soonest, ready);
+  }
+  scheduler.next = soonest.tick();
+  scheduler.cause = soonest.cause();
+  return nullptr;
+}
+
+void SmCore::account_stalls(Warp& warp) const {
+  auto& sites = warp.block.grid.profile.sites;
+  const Tick held = std::clamp(warp.held.tick(), warp.issued, now_);
+  const Tick supplied = std::clamp(warp.operands.tick(), held, now_);
+  sites[warp.held_by].stalls[static_cast<std::size_t>(warp.held.cause())] += held - warp.issued;
+  sites[warp.pc].stalls[static_cast<std::size_t>(warp.operands.cause())] += supplied - held;
+  sites[warp.pc].stalls[static_cast<std::size_t>(Stall::kPipe)] += now_ - supplied;
+}
+
+void SmCore::issue(Scheduler& scheduler, Warp& warp) {
+  const Step& step = warp.steps[warp.pc];
+  KernelProfile& profile = warp.block.grid.profile;
+  if (now_ > warp.issued) {
+    account_stalls(warp);
+  }
+  ++profile.sites[warp.pc].issued;
+  ++profile.instructions;
+  profile.thread_instructions += warp.active == ptx::kAllLanes ? ptx::kLanes : count_lanes(warp.active);
+  ++warp.block.tally[kInstructions];
+  ++counters_.instructions;
+  counters_.slots += step.slots;
+  counters_.pipe_time[step.pipe] += step.interval;
+
+  warp.issued = scheduler.next = scheduler.free = now_ + step.slots;
+  busy_until_ = std::max(busy_until_, warp.issued);
+  std::uint64_t& gate = scheduler.gates[step.pipe];
+  gate = std::max(gate, now_ << kPipeFraction) + step.interval;
+  Readiness result(now_ + step.latency, Stall::kDependency);
+  if (step.pipe == kLoadStorePipe || step.pipe == kGlobalPipe) {
+    used_load_store_ = true;
+    if (step.perform == nullptr) {
+      result = {pipe_.pass(now_, step.instruction->cost.count) + step.latency, Stall::kMemory};
+    }
+  } else if (step.pipe == kTensorPipe || step.pipe == kWgmmaPipe) {
+    const std::uint64_t flops = 2 * std::uint64_t{step.instruction->product.multiply_adds};
+    profile.tensor_flops += flops;
+    profile.tensor_cycles += step.nominal_cycles;
+    warp.block.tally[kTensorFlops] += flops;
+  }
+  if (shows_warps_) {
+    shell_.show_warp(warp.slot, State::kBusy, clock_.cycle_of(now_));
+  }
+  warp.held_by = warp.pc;
+  execute(warp, step, result);
+  prepare(warp);
+}
+
+Tick SmCore::queue_product(const Warp& warp, const Step& step) {
+  auto& gates = schedulers_[warp.scheduler].gates;
+  const std::uint64_t end = gates[kTensorPipe] = std::max(gates[kTensorPipe], now_ << kPipeFraction) + step.interval;
+  gates[kWgmmaPipe] = end - std::min(end, std::uint64_t{step.interval} * config_.wgmma_queue);
+  return end >> kPipeFraction;
+}
+
+void SmCore::execute(Warp& warp, const Step& step, Readiness result) {
+  const ptx::Instruction& instruction = *step.instruction;
+  const LaneMask lanes = step.guarded ? warp.enabled(instruction) : warp.active;
+  const std::uint32_t pc = warp.pc;
+  try {
+    if (step.perform == nullptr) {
+      const Unknown unknown = warp.unknown.empty() ? Unknown{} : unknown_result(warp, step, lanes);
+      if ((lanes & ~unknown.lanes) != 0) {
+        warp.lanes.active = lanes;
+        instruction.execute(instruction, warp.lanes);
+      }
+      write_back(warp, step, lanes, result, unknown);
+      ++warp.pc;
+      return;
+    }
+    Issue its{*this, warp, instruction, step, warp.active, now_, result, pc + 1};
+    if (step.guarded) {
+      its.require_known(*instruction.guard, "whether it is executed");
+    }
+    if (lanes != 0) {
+      its.lanes = lanes;
+      Warp* outer = std::exchange(executing_, &warp);
+      step.perform(its);
+      executing_ = outer;
+      write_back(warp, step, lanes, its.result, its.unknown);
+    }
+    warp.pc = its.next;
+  } catch (const ptx::Fault& fault) {
+    throw WarpFault(place_of(warp, pc) + ": " + fault.what());
+  }
+}
+
+void SmCore::prepare(Warp& warp) {
+  for (;;) {
+    if (warp.active == 0 || warp.pc >= warp.meeting_pc) {
+      warp.select();
+    }
+    if (warp.active == 0) {
+      warp.ready = kNever;
+      warp.cause = warp.alive == 0 ? Stall::kBarrier : warp.held.cause();
+      break;
+    }
+    const Step& step = warp.steps[warp.pc];
+    if (step.gathers && warp.active != warp.alive && !gather(warp, *step.instruction)) {
+      continue;
+    }
+    warp.operands = operands_of(warp, step);
+    if (step.slots != 0 || warp.operands.tick() >= kNever) {
+      const Readiness ready = std::max(warp.operands, warp.held);
+      warp.ready = ready.tick();
+      warp.cause = ready.cause();
+      warp.pipe = step.pipe;
+      break;
+    }
+    execute(warp, step, warp.operands);
+  }
+  if (shows_warps_) {
+    show_warp(warp);
+  }
+}
+
+void SmCore::resume(Warp& warp, Readiness from) {
+  warp.held = from;
+  if (&warp != executing_) {
+    prepare(warp);
+    Scheduler& scheduler = schedulers_[warp.scheduler];
+    if (const Tick ready = std::max({warp.ready, scheduler.free, now_}); ready < scheduler.next) {
+      scheduler.next = ready;
+      scheduler.cause = warp.cause;
+    }
+  }
+}
+
+/// A probe cannot be set for the past, so this shows what the warp is going to wait for.
+void SmCore::show_warp(const Warp& warp) const {
+  const Tick from = std::max(warp.issued, now_);
+  if (warp.alive == 0 || warp.ready > from) {
+    shell_.show_warp(warp.slot, warp.alive == 0 ? State::kIdle : state_of(warp.cause), clock_.cycle_of(from));
+  }
+  if (warp.ready < kNever) {
+    shell_.show_warp(warp.slot, State::kPipeBusy, clock_.cycle_of(std::max(from, warp.ready)));
+  }
+}
+
+}  // namespace systole::sm

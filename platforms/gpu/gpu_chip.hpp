@@ -7,6 +7,8 @@
 #include <systole/base/platform.hpp>
 #include <systole/gpu/gpu_config.hpp>
 #include <systole/gpu/stream_command.hpp>
+#include <systole/hal/gpu_registers.hpp>
+#include <systole/hal/memory_map.hpp>
 #include <vector>
 
 namespace systole {
@@ -15,7 +17,11 @@ class BlockScheduler;
 class DeviceMemory;
 class Sm;
 
-/// SMs, a crossbar, L2 and DRAM, behind a block scheduler, with copy engines over PCIe.
+/// Of an SM's registers.
+constexpr Address sm_address(unsigned sm) { return hal::map::kRegisters + 0x10'0000 + sm * hal::gpu::kSpan; }
+
+/// SMs, a crossbar, L2 and DRAM, behind a block scheduler, with copy engines over PCIe. The scheduler's registers are
+/// at hal::map::kControl.
 class GpuChip : public Platform {
  public:
   using Config = GpuConfig;

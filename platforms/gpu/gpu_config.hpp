@@ -10,7 +10,9 @@
 
 namespace systole {
 
-/// What it costs to start work. Each runs from the end of what the work waits for to its first block or byte.
+inline constexpr unsigned kMostSms = 1024;
+
+/// What it costs to start work. Each runs from the end of what the work waits for to its first instruction or byte.
 struct LaunchCosts {
   Cycles stream{};
   Cycles graph{};

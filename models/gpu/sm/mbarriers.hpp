@@ -8,7 +8,7 @@ namespace systole::sm {
 
 /// Something that happens to an mbarrier, now or later.
 struct MbarrierUpdate {
-  std::shared_ptr<Block> block;
+  std::shared_ptr<Block> block{};
   std::uint32_t address = 0;
   std::int64_t arrivals = 0;
   std::int64_t bytes = 0;  ///< Expected, or if below 0 completed.

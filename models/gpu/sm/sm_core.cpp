@@ -113,6 +113,9 @@ void SmCore::retire(Block& block) {
                                   warp.groups_of(ptx::Queue::kBulkCopies).all_done().value_or(0)});
   }
   block.ended = true;
+  if (blocks_.empty()) {
+    events_.clear();
+  }
   if (!std::exchange(block.allows_dependents, true)) {
     grid.on_dependents_allowed(clock_.cycle_of(now_));
   }

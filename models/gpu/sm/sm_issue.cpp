@@ -101,7 +101,7 @@ void SmCore::show_state() {
     state = State::kBusy;
   } else if (running_warps_ != 0) {
     // The cause is that of the warp which will issue first. If that is not known, memory comes before barriers.
-    state = state_of(std::ranges::min_element(schedulers_, {}, [](const Scheduler& scheduler) {
+    state = state_of(std::ranges::min_element(schedulers_, std::less{}, [](const Scheduler& scheduler) {
                        return Readiness(scheduler.next, scheduler.cause);
                      })->cause);
   }

@@ -1,0 +1,242 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <systole/common/errors.hpp>
+#include <systole/gpu/block_scheduler.hpp>
+#include <systole/sm/sm.hpp>
+#include <systole/sm/sm_core.hpp>
+
+namespace systole {
+
+struct BlockScheduler::Entry {
+  StreamCommand command;
+  std::size_t number;
+  Cycles submitted;
+  CommandOutcome outcome{};
+  std::optional<Cycles> due{};  ///< When its launch cost will have passed.
+  bool started = false;
+  bool dropped = false;  ///< By a reset.
+
+  std::shared_ptr<sm::Grid> grid{};
+  std::uint64_t clusters = 0;
+  std::uint64_t dispatched = 0;
+  std::uint64_t running_blocks = 0;  ///< Or copies. Those not yet dispatched count too.
+  std::uint64_t withholding_blocks = 0;
+  Cycles allowed{};  ///< When its last block let dependent kernels start.
+  Cycles end{};
+
+  const KernelLaunch* kernel() const { return std::get_if<KernelLaunch>(&command.work); }
+};
+
+BlockScheduler::BlockScheduler(const sc_core::sc_module_name& name, const GpuConfig& config, std::vector<Sm*> sms,
+                               DeviceMemory& device_memory, SharedClock clock)
+    : ActiveUnit(name, "scheduler", config.sm.clock, std::move(clock), {}, {State::kStartup}),
+      config_(config),
+      placer_(std::move(sms)),
+      copies_(memory, device_memory, config.sm.values),
+      launch_(bank()),
+      running_probe_(declare_probe({"running", ProbeKind::kNumber, 16})) {
+  bank().computed(hal::gpu::kCompleted, [this](std::size_t) { return completed_; });
+  bank().stored(hal::gpu::kStream, {&stream_register_, 1});
+  bank().action(hal::gpu::kSubmit, [this](std::uint64_t, Cycles at) {
+    try {
+      if (!stopped()) {
+        submit({launch_.launch(), static_cast<unsigned>(stream_register_)}, at);
+      }
+    } catch (const InputError& error) {
+      fail({error.what()});
+    }
+  });
+  declare_counter("commands", [this] {
+    return std::ranges::count_if(entries_, [](const auto& entry) { return entry->outcome.finished; });
+  });
+}
+
+BlockScheduler::~BlockScheduler() = default;
+
+std::size_t BlockScheduler::submit(StreamCommand command, Cycles at) {
+  const std::size_t number = entries_.size();
+  require(std::ranges::all_of(command.after, [&](std::size_t other) { return other < number && !entries_[other]->dropped; }),
+          "a command", "it can only come after earlier ones, submitted since the last reset");
+  CommandOutcome outcome;
+  if (const auto* kernel = std::get_if<KernelLaunch>(&command.work)) {
+    validate(*kernel, config_.sm, config_.sm_count);
+    outcome.occupancy = occupancy_of(needs_of(*kernel, config_.sm), config_.sm);
+  } else {
+    require(std::get<MemoryCopy>(command.work).size > Bytes{}, "a copy", "it must have at least one byte");
+  }
+  std::deque<Entry*>& stream = streams_[command.stream];
+  stream.push_back(entries_.emplace_back(std::make_unique<Entry>(Entry{std::move(command), number, at, outcome})).get());
+  alarm().wake_at(at);
+  update_irq();
+  return number;
+}
+
+const CommandOutcome& BlockScheduler::outcome(std::size_t command) const { return entries_.at(command)->outcome; }
+
+std::optional<Cycles> BlockScheduler::ready_time(const Entry& entry, const Entry* before) const {
+  Cycles ready = entry.submitted;
+  if (before != nullptr) {
+    const bool overlaps = entry.command.mode == LaunchMode::kProgrammatic && entry.kernel() != nullptr && before->grid;
+    if (!overlaps || before->withholding_blocks != 0) {
+      return std::nullopt;
+    }
+    ready = std::max(ready, before->allowed);
+  }
+  const bool free = std::ranges::all_of(entry.command.after, [&](std::size_t n) { return entries_[n]->outcome.finished; });
+  return free ? std::optional(std::max(ready, clock().now())) : std::nullopt;
+}
+
+Cycles BlockScheduler::cost_of(const Entry& entry) const {
+  if (entry.kernel() == nullptr) {
+    return config_.launch.copy;
+  }
+  const std::array costs{config_.launch.stream, config_.launch.graph, config_.launch.programmatic};
+  const Cycles cost = costs[static_cast<std::size_t>(entry.command.mode)];
+  return cost - std::min(cost, config_.sm.block_latency);  // The SM adds that.
+}
+
+void BlockScheduler::advance(std::deque<Entry*>& stream, Cycles now) {
+  const Entry* before = nullptr;
+  for (Entry* entry : stream) {
+    if (const auto ready = entry->due ? std::nullopt : ready_time(*entry, before)) {
+      entry->outcome.ready = *ready;
+      entry->due = *ready + cost_of(*entry);
+    }
+    if (!entry->started && entry->due && *entry->due <= now) {
+      start(*entry, before != nullptr, now);
+    }
+    if (!entry->started) {
+      alarm().wake_at(entry->due.value_or(Cycles::max()));
+      return;
+    }
+    before = entry;
+  }
+}
+
+void BlockScheduler::start(Entry& entry, bool follows_running_kernel, Cycles now) {
+  entry.started = true;
+  entry.outcome.start = now;
+  running_.push_back(&entry);
+  const auto part_ends = [this, &entry](Cycles at, Cycles settled) {
+    --entry.running_blocks;
+    entry.end = std::max({entry.end, at, settled});
+    alarm().wake_at(at);
+  };
+  if (entry.kernel() == nullptr) {
+    entry.running_blocks = 1;
+    copies_.add(std::get<MemoryCopy>(entry.command.work), [&entry, part_ends](Cycles began, Cycles ended) {
+      entry.outcome.start = began;
+      part_ends(ended, ended);
+    });
+    return;
+  }
+  entry.grid = std::make_shared<sm::Grid>(*entry.kernel(), config_.sm, entry.number);
+  sm::Grid& grid = *entry.grid;
+  grid.started = now;
+  if (follows_running_kernel) {
+    grid.prerequisite_ended.reset();
+  }
+  entry.clusters = grid.clusters();
+  entry.running_blocks = entry.withholding_blocks = entry.clusters * grid.launch.cluster.volume();
+  grid.on_block_ended = [part_ends](const sm::Block& block, Cycles at) {
+    part_ends(at, block.core->clock().cycle_of(block.stores_done));
+  };
+  grid.on_dependents_allowed = [this, &entry](Cycles at) {
+    entry.allowed = std::max(entry.allowed, at);
+    if (--entry.withholding_blocks == 0) {
+      alarm().wake_at(at);
+    }
+  };
+}
+
+/// It hands out a block a cycle. A later kernel gets only the room that no earlier one can use.
+void BlockScheduler::dispatch(Cycles now) {
+  for (Entry* entry : running_) {
+    while (entry->dispatched < entry->clusters) {
+      const std::span<Sm* const> sms = placer_.place(entry->grid->needs, entry->grid->launch.cluster.volume());
+      if (sms.empty()) {
+        break;
+      }
+      next_dispatch_ = std::max(next_dispatch_, now);
+      if (entry->dispatched == 0) {
+        entry->grid->started = entry->outcome.start = next_dispatch_;
+      }
+      const auto cluster = std::make_shared<sm::Cluster>(entry->grid, entry->dispatched++);
+      for (std::size_t rank = 0; rank < sms.size(); ++rank) {
+        sms[rank]->core().add(cluster->blocks[rank].share(), next_dispatch_);
+      }
+      next_dispatch_ += Cycles{sms.size()};
+    }
+  }
+}
+
+void BlockScheduler::finish(Entry& entry, Entry* next, Cycles now) {
+  entry.outcome.finished = true;
+  entry.outcome.end = now;
+  if (entry.grid) {
+    entry.outcome.profile = std::move(entry.grid->profile);
+    entry.grid.reset();
+  }
+  std::erase(running_, &entry);
+  ++completed_;
+  if (next != nullptr && next->grid) {
+    next->grid->prerequisite_ended = now;
+    for (Sm* sm : placer_.sms()) {
+      sm->core().release_grid(*next->grid);
+    }
+  }
+}
+
+State BlockScheduler::step(Cycles now) {
+  for (auto& [number, stream] : streams_) {
+    while (!stream.empty() && stream.front()->started && stream.front()->running_blocks == 0) {
+      if (stream.front()->end > now) {
+        alarm().wake_at(stream.front()->end);
+        break;
+      }
+      finish(*stream.front(), stream.size() > 1 ? stream[1] : nullptr, now);
+      stream.pop_front();
+    }
+  }
+  std::erase_if(streams_, [](const auto& stream) { return stream.second.empty(); });
+  for (auto& [number, stream] : streams_) {
+    advance(stream, now);
+  }
+  copies_.advance();
+  dispatch(now);
+  running_probe_.set(now, running_.size());
+  if (!running_.empty()) {
+    return State::kBusy;
+  }
+  return streams_.empty() ? State::kIdle : State::kStartup;
+}
+
+void BlockScheduler::clear() {
+  for (const auto& entry : entries_) {
+    entry->dropped = !entry->outcome.finished;
+    entry->grid.reset();
+  }
+  streams_.clear();
+  running_.clear();
+  copies_.clear();
+  completed_ = 0;
+  running_probe_.set(clock().now(), 0);
+}
+
+std::uint64_t BlockScheduler::status() const { return hal::unit::kRoom | (streams_.empty() ? hal::unit::kIdle : 0); }
+
+std::optional<Diagnosis> BlockScheduler::unfinished() const {
+  if (streams_.empty()) {
+    return std::nullopt;
+  }
+  const Entry& first = running_.empty() ? *streams_.begin()->second.front() : *running_.front();
+  if (first.kernel() == nullptr) {
+    return Diagnosis{"a copy has not finished"};
+  }
+  const std::uint64_t blocks = first.kernel()->grid.volume();
+  return Diagnosis{fmt::format("{} has {} of its {} blocks still to finish", first.kernel()->kernel->name,
+                               first.started ? first.running_blocks : blocks, blocks)};
+}
+
+}  // namespace systole

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <systole/common/active_unit.hpp>
+#include <systole/gpu/block_placer.hpp>
+#include <systole/gpu/copy_engines.hpp>
+#include <systole/gpu/gpu_config.hpp>
+#include <systole/gpu/stream_command.hpp>
+#include <systole/sm/launch_registers.hpp>
+#include <vector>
+
+namespace systole {
+
+/// A GPU's front end. It starts each stream's commands in order, hands their blocks to SMs, and their copies to the
+/// copy engines, whose registers it reaches through its memory socket. It is busy while any command runs.
+class BlockScheduler : public ActiveUnit {
+ public:
+  BlockScheduler(const sc_core::sc_module_name& name, const GpuConfig& config, std::vector<Sm*> sms,
+                 DeviceMemory& device_memory, SharedClock clock);
+  ~BlockScheduler() override;
+
+  CopyEngines& copy_engines() { return copies_; }
+  std::size_t add_kernel(std::shared_ptr<const ptx::Kernel> kernel) { return launch_.add_kernel(std::move(kernel)); }
+
+  /// See GpuChip.
+  std::size_t submit(StreamCommand command, Cycles at);
+  const CommandOutcome& outcome(std::size_t command) const;
+
+  std::optional<Diagnosis> unfinished() const override;
+
+ private:
+  struct Entry;
+
+  State step(Cycles now) override;
+  void clear() override;
+  std::uint64_t status() const override;
+  double load(const UnitRecord& /*record*/, Cycles /*end*/) const override { return 0; }
+
+  /// Nothing if that is not known yet. `before` is the command before it in its stream, if that is unfinished.
+  std::optional<Cycles> ready_time(const Entry& entry, const Entry* before) const;
+  Cycles cost_of(const Entry& entry) const;
+  void advance(std::deque<Entry*>& stream, Cycles now);
+  void start(Entry& entry, bool follows_running_kernel, Cycles now);
+  void dispatch(Cycles now);
+  void finish(Entry& entry, Entry* next, Cycles now);
+
+  GpuConfig config_;
+  BlockPlacer placer_;
+  CopyEngines copies_;
+  LaunchRegisters launch_;
+  std::uint64_t stream_register_ = 0;
+  std::vector<std::unique_ptr<Entry>> entries_;
+  std::map<unsigned, std::deque<Entry*>> streams_;  ///< Their unfinished commands.
+  std::vector<Entry*> running_;                     ///< In the order they started.
+  std::uint64_t completed_ = 0;
+  Cycles next_dispatch_;
+  Probe& running_probe_;
+};
+
+}  // namespace systole

@@ -1,0 +1,44 @@
+name: a100
+about: NVIDIA A100 SXM; 108 SMs, 312 TFLOP/s in bf16, 80 GB at 2039 GB/s
+kind: gpu
+clock: 1.41GHz  # published: the top clock
+sm:
+  count: 108  # published
+  architecture: 80  # published
+  warps: 64  # published
+  blocks: 32  # published
+  registers: 65536  # published
+  float_lanes: 64  # published
+  integer_lanes: 64  # published
+  double_lanes: 32  # published
+  special_lanes: 16  # published
+  l1_size: 192KiB  # published
+  most_shared: 164KiB  # published
+tensor:
+  rate: 1024  # published
+  double_rate: 64  # derived: from 19.5 TFLOP/s
+latency:
+  alu: 4 cycles  # published
+  mma: 24 cycles  # published
+  shared: 29 cycles  # published
+  l1: 33 cycles  # published
+  l2: 206 cycles  # published
+power:
+  tensor_slowdown: 0.15  # fitted: to library matmuls
+  onset: 10us  # assumed
+l2:
+  size: 40MiB  # published
+  bandwidth: 5.4TB/s  # published
+launch:
+  stream: 2.6us  # published
+  graph: 1.3us  # published
+pcie:
+  bandwidth: 31GB/s  # published
+hbm:
+  size: 80GiB  # published
+  bandwidth: 2039GB/s  # published
+  channels: 80  # published: five stacks of 16 pseudo-channels
+  banks: 16  # assumed: with the stack's ranks
+  row_size: 1KiB  # published
+  latency: 185ns  # fitted: to 552 cycles for a load that misses L2
+  t_rfc: 450ns  # fitted: to 1732 GB/s, the best rate of reading

@@ -1,0 +1,47 @@
+name: h100
+about: NVIDIA H100 SXM; 132 SMs, 989 TFLOP/s in bf16, 80 GB at 3350 GB/s
+kind: gpu
+clock: 1.98GHz  # published: the top clock; the tensor rating is at 1.83 GHz
+sm:
+  count: 132  # published
+  architecture: 90  # published
+  warps: 64  # published
+  blocks: 32  # published
+  registers: 65536  # published
+  float_lanes: 128  # published
+  integer_lanes: 64  # published
+  double_lanes: 64  # published
+  special_lanes: 16  # published
+  l1_size: 256KiB  # published
+  most_shared: 228KiB  # published
+tensor:
+  rate: 2048  # published
+  double_rate: 128  # derived: from 67 TFLOP/s
+  mma_share: 0.63  # published: measured by Luo et al.
+latency:
+  alu: 4 cycles  # published
+  mma: 24 cycles  # published
+  shared: 29 cycles  # published
+  l1: 32 cycles  # published
+  l2: 280 cycles  # published
+  tma: 105 cycles  # published
+  cluster: 200 cycles  # published
+power:
+  tensor_slowdown: 0.35  # fitted: to library matmuls
+  onset: 10us  # assumed
+l2:
+  size: 50MiB  # published
+  bandwidth: 7TB/s  # published: 5.5 to 7 have been measured
+launch:
+  stream: 2.4us  # published
+  graph: 1.3us  # published
+pcie:
+  bandwidth: 63GB/s  # published
+hbm:
+  size: 80GiB  # published
+  bandwidth: 3350GB/s  # published
+  channels: 160  # published: five stacks of 32 pseudo-channels
+  banks: 16  # assumed: with the stack's ranks
+  row_size: 1KiB  # published
+  latency: 160ns  # fitted: to 689 cycles for a load that misses L2
+  t_rfc: 130ns  # fitted: to 3169 GB/s, the best rate of reading

@@ -9,17 +9,22 @@
 namespace systole::ptx {
 namespace {
 
-void imitate_ptxas(passes::FlowGraph& graph, unsigned register_budget) {
+/// Returns the pressure.
+unsigned imitate_ptxas(passes::FlowGraph& graph, unsigned register_budget) {
   passes::rename_temporaries(graph);
   passes::propagate(graph);
   passes::lay_out(graph);
   passes::remove_dead_code(graph);
+  passes::widen_loads(graph);
   passes::fuse(graph);
   passes::coalesce(graph);
   passes::convert_branches(graph);
   passes::lay_out(graph);
   passes::balance_pipes(graph);
-  passes::schedule(graph, passes::pressure_limit(passes::peak_pressure(graph), register_budget));
+  passes::sink(graph);
+  const unsigned limit = passes::pressure_limit(passes::peak_pressure(graph), register_budget);
+  passes::schedule(graph, limit);
+  return std::min(passes::peak_pressure(graph), limit);
 }
 
 }  // namespace
@@ -27,16 +32,13 @@ void imitate_ptxas(passes::FlowGraph& graph, unsigned register_budget) {
 Code assemble(Routine routine, bool optimise, unsigned register_budget) {
   passes::FlowGraph graph = passes::graph_of(std::move(routine));
   passes::lay_out(graph);
-  if (optimise) {
-    imitate_ptxas(graph, register_budget);
-  }
-  const unsigned machine_registers = passes::machine_registers_for(passes::peak_pressure(graph));
+  const unsigned pressure = optimise ? imitate_ptxas(graph, register_budget) : passes::peak_pressure(graph);
   passes::Allocation allocation = passes::allocate(graph);
   Code code = passes::emit(graph);
   code.constants = std::move(allocation.constants);
   code.registers = allocation.registers;
   code.register_file = allocation.register_file;
-  code.machine_registers = std::min(machine_registers, register_budget);
+  code.machine_registers = std::min(passes::machine_registers_for(pressure), register_budget);
   return code;
 }
 

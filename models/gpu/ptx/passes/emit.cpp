@@ -5,7 +5,7 @@
 namespace systole::ptx::passes {
 namespace {
 
-/// Only forward: an empty block that leads back is where a loop's lanes meet.
+/// But not one that leads back, which is where a loop's lanes meet.
 void skip_empty_blocks(FlowGraph& graph) {
   std::vector<Label> landing(graph.blocks.size());
   for (auto label = static_cast<Label>(graph.blocks.size()); label-- > 0;) {
@@ -15,6 +15,13 @@ void skip_empty_blocks(FlowGraph& graph) {
       block.code.pop_back();
     }
     landing[label] = block.code.empty() && block.next > label ? block.next : label;
+  }
+  for (Label label = 0; label < graph.blocks.size(); ++label) {
+    for_each_edge(graph, label, [&](Label& to) {
+      while (to < label && landing[to] == landing[to + 1]) {
+        ++to;
+      }
+    });
   }
 }
 

@@ -27,6 +27,16 @@ bool reads_clock(const Instruction& instruction) {
   return read != nullptr && read->which >= Special::kClock;
 }
 
+bool reads_global_memory(const Instruction& instruction) {
+  const auto is_far = [](const Place& place) {
+    return place.space == Space::kGlobal || place.space == Space::kGeneric;
+  };
+  const auto* load = std::get_if<Load>(&instruction.action);
+  const auto* atomic = std::get_if<Atomic>(&instruction.action);
+  return (load != nullptr && is_far(load->place)) || (atomic != nullptr && is_far(atomic->place)) ||
+         is<AsyncCopy>(instruction);
+}
+
 std::int64_t* offset_of(Instruction& instruction, std::size_t input) {
   if (auto* copy = std::get_if<AsyncCopy>(&instruction.action); copy != nullptr && input < 2) {
     return input == 0 ? &copy->to_offset : &copy->from_offset;
@@ -38,6 +48,15 @@ std::int64_t* offset_of(Instruction& instruction, std::size_t input) {
     return nullptr;
   };
   return input == 0 ? std::visit(of_place, instruction.action) : nullptr;
+}
+
+std::vector<Instruction> in_order(std::vector<Instruction> code, const std::vector<std::uint32_t>& order) {
+  std::vector<Instruction> ordered;
+  ordered.reserve(order.size());
+  for (const std::uint32_t index : order) {
+    ordered.push_back(std::move(code[index]));
+  }
+  return ordered;
 }
 
 FlowGraph graph_of(Routine routine) {
@@ -120,6 +139,14 @@ void tidy(FlowGraph& graph) {
       block.next = tail.next;
       block.line = tail.line;
     }
+  }
+  for (Label from = 0; from < graph.blocks.size(); ++from) {
+    for_each_edge(graph, from, [&](Label& to) {
+      while (to != 0 && before[to].size() == 1 && graph.blocks[to].code.empty()) {
+        to = graph.blocks[to].next;
+      }
+    });
+    settle_ending(graph.blocks[from]);
   }
   drop_unreachable(graph);
 }

@@ -59,6 +59,7 @@ inline bool only_exits(const Block& block) {
 }
 
 bool reads_clock(const Instruction& instruction);
+bool reads_global_memory(const Instruction& instruction);
 
 /// The offset that the action adds to this input, if it is an address that has one.
 std::int64_t* offset_of(Instruction& instruction, std::size_t input);
@@ -111,6 +112,9 @@ void for_each_instruction(Graph& graph, Visit visit) {
     }
   }
 }
+
+/// The instructions with these indices.
+std::vector<Instruction> in_order(std::vector<Instruction> code, const std::vector<std::uint32_t>& order);
 
 FlowGraph graph_of(Routine routine);
 

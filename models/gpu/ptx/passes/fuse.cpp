@@ -25,13 +25,15 @@ bool is_extension_by_zeros(const Instruction& instruction) {
 }
 
 /// Machine code reads these from the constant bank, or as a mark on a register, whoever the reader is.
-bool is_an_operand(const Instruction& instruction) {
+bool is_an_operand(const Instruction& instruction, const std::vector<bool>& of_products) {
   if (const auto* load = std::get_if<Load>(&instruction.action)) {
     const Space space = load->place.space;
     return (space == Space::kParameter || space == Space::kConstant) && instruction.inputs[0].constant;
   }
   if (const auto* read = std::get_if<ReadSpecial>(&instruction.action)) {
-    return (read->which >= Special::kBlockSizeX && read->which <= Special::kBlockSizeZ) ||
+    // A tensor core knows which warp it serves.
+    return (read->which == Special::kWarp && of_products[instruction.outputs[0].index]) ||
+           (read->which >= Special::kBlockSizeX && read->which <= Special::kBlockSizeZ) ||
            (read->which >= Special::kGridSizeX && read->which <= Special::kGridSizeZ);
   }
   const bool negates = is_logic(instruction) && instruction.outputs[0].width == Width::kPredicate &&
@@ -186,8 +188,9 @@ bool suits_multiplier(const Instruction& instruction) {
 }  // namespace
 
 void fuse(FlowGraph& graph) {
-  for_each_instruction(graph, [](Instruction& instruction) {
-    if (is_an_operand(instruction)) {
+  const std::vector<bool> of_products = product_registers(graph);
+  for_each_instruction(graph, [&](Instruction& instruction) {
+    if (is_an_operand(instruction, of_products)) {
       instruction.cost.pipe = Pipe::kNone;
     }
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <systole/ptx/passes/flow_graph.hpp>
@@ -19,6 +20,8 @@ class Headroom {
 
   /// After that instruction.
   int pressure_at(std::uint32_t instruction) const { return pressure_[instruction]; }
+
+  int peak() const { return std::ranges::max(pressure_); }
 
   /// It issues ahead of those from `first` on.
   void issue(std::uint32_t instruction, std::uint32_t first);

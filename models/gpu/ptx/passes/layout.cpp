@@ -200,17 +200,14 @@ class Orderer {
 void separate_waits(FlowGraph& graph) {
   const auto before = predecessors(graph);
   for (Label label = 1; label < before.size(); ++label) {
-    const auto retries = [&](Label from) {
-      return from == label || (graph.blocks[from].code.empty() && before[from] == Region{label});
-    };
-    if (before[label].size() < 3 || std::ranges::none_of(before[label], retries) ||
+    if (before[label].size() < 3 || std::ranges::count(before[label], label) == 0 ||
         std::ranges::none_of(graph.blocks[label].code, may_wait_for_another_thread)) {
       continue;
     }
     const auto front = static_cast<Label>(graph.blocks.size());
     graph.blocks.push_back({.code = {}, .next = label, .line = graph.blocks[label].line});
     for (const Label from : before[label]) {
-      if (!retries(from)) {
+      if (from != label) {
         for_each_edge(graph, from, [&](Label& to) { to = to == label ? front : to; });
       }
     }

@@ -15,6 +15,9 @@ void propagate(FlowGraph& graph);
 
 void remove_dead_code(FlowGraph& graph);
 
+/// Joins loads of neighbouring words of shared memory into one of two or four, where their alignment is certain.
+void widen_loads(FlowGraph& graph);
+
 /// Makes free what machine code has as an operand, or as part of the instruction that reads it.
 void fuse(FlowGraph& graph);
 
@@ -26,6 +29,9 @@ void convert_branches(FlowGraph& graph);
 
 /// Moves simple integer work to the multiplier, as IMAD.MOV, IMAD.IADD and IMAD.SHL, where that has less to do.
 void balance_pipes(FlowGraph& graph);
+
+/// Delays what takes more registers than it frees until its result is needed, where that lowers a block's pressure.
+void sink(FlowGraph& graph);
 
 /// Reorders each block so that a warp stalls less, keeping to `most_live` machine registers where the given order does.
 void schedule(FlowGraph& graph, unsigned most_live);

@@ -7,7 +7,7 @@
 // Pressure is how many of a thread's 32-bit machine registers hold a value.
 namespace systole::ptx::passes {
 
-/// What each register adds to it.
+/// What each register adds to it. What is the same in every lane stays in the constant bank or a uniform register.
 std::vector<int> weights_of(const FlowGraph& graph);
 
 /// For a graph that has been laid out.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <systole/ptx/passes/evaluate.hpp>
 #include <systole/ptx/passes/liveness.hpp>
 #include <systole/ptx/passes/optimisations.hpp>
@@ -17,6 +18,7 @@ class Propagator {
 
   void run(Block& block) {
     block_start_ = now_;
+    specials_.clear();
     std::vector<Instruction> kept;
     kept.reserve(block.code.size());
     for (Instruction& instruction : block.code) {
@@ -24,6 +26,7 @@ class Propagator {
       if (resolve_guard(instruction)) {
         replace_inputs(instruction);
         simplify(instruction);
+        reuse_special(instruction);
         note_outputs(instruction);
         kept.push_back(std::move(instruction));
       }
@@ -155,20 +158,40 @@ class Propagator {
     }
   }
 
-  void note_outputs(const Instruction& instruction) {
-    for (const Operand& reg : instruction.outputs) {
-      written_[reg.index] = now_;
-    }
-    if (instruction.guard) {
+  /// Each block need read a special register only once.
+  void reuse_special(Instruction& instruction) {
+    const auto* read = std::get_if<ReadSpecial>(&instruction.action);
+    if (read == nullptr || reads_clock(instruction) || !once_[instruction.outputs[0].index]) {
       return;
     }
+    const auto [first, added] = specials_.try_emplace(read->which, instruction.outputs[0]);
+    if (!added && first->second.width == instruction.outputs[0].width) {
+      instruction.action = Compute{};
+      turn_into_move(instruction, first->second);
+    }
+  }
+
+  std::optional<Sum> sum_made_by(const Instruction& instruction) const {
     const std::vector<Operand>& inputs = instruction.inputs;
-    const bool adds = instruction.idiom == Idiom::kAdd;
     if (is_move(instruction)) {
-      sums_[instruction.outputs[0].index] = {.base = inputs[0], .time = now_};
-    } else if ((adds || instruction.idiom == Idiom::kSubtract) && inputs[1].constant) {
-      const std::uint64_t term = graph_.bits_of(inputs[1]);
-      sums_[instruction.outputs[0].index] = {.base = inputs[0], .term = adds ? term : 0 - term, .time = now_};
+      return Sum{.base = inputs[0], .time = now_};
+    }
+    const bool adds = instruction.idiom == Idiom::kAdd;
+    if ((!adds && instruction.idiom != Idiom::kSubtract) || !inputs[1].constant) {
+      return std::nullopt;
+    }
+    const Sum* earlier = sum_in(inputs[0]);
+    const Sum start = earlier != nullptr ? *earlier : Sum{.base = inputs[0]};
+    const std::uint64_t term = graph_.bits_of(inputs[1]);
+    return Sum{.base = start.base, .term = adds ? start.term + term : start.term - term, .time = now_};
+  }
+
+  void note_outputs(const Instruction& instruction) {
+    if (const std::optional<Sum> sum = sum_made_by(instruction); sum && !instruction.guard) {
+      sums_[instruction.outputs[0].index] = *sum;
+    }
+    for (const Operand& reg : instruction.outputs) {
+      written_[reg.index] = now_;
     }
   }
 
@@ -176,6 +199,7 @@ class Propagator {
   std::vector<bool> once_;
   std::vector<std::uint32_t> written_;  ///< When last, counting instructions from 1.
   std::vector<Sum> sums_;
+  std::map<Special, Operand> specials_;
   std::uint32_t block_start_ = 0;
   std::uint32_t now_ = 0;
 };

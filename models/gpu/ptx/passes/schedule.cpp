@@ -32,16 +32,6 @@ const PipeGuess& guess_for(const Instruction& instruction) {
   return kPipeGuesses[static_cast<std::size_t>(instruction.cost.pipe)];
 }
 
-bool reads_global_memory(const Instruction& instruction) {
-  const auto is_far = [](const Place& place) {
-    return place.space == Space::kGlobal || place.space == Space::kGeneric;
-  };
-  const auto* load = std::get_if<Load>(&instruction.action);
-  const auto* atomic = std::get_if<Atomic>(&instruction.action);
-  return (load != nullptr && is_far(load->place)) || (atomic != nullptr && is_far(atomic->place)) ||
-         is<AsyncCopy>(instruction);
-}
-
 int latency_guess(const Instruction& instruction) {
   if (is_free(instruction)) {
     return 0;
@@ -107,7 +97,7 @@ class BlockScheduler {
         release(index, nodes_[index].ready);
       }
     }
-    for (; first_ < nodes_.size();) {
+    while (first_ < nodes_.size()) {
       if (nodes_[first_].released) {
         ++first_;
       } else {
@@ -117,12 +107,7 @@ class BlockScheduler {
     for (std::uint32_t index = 0; index < nodes_.size(); ++index) {
       place(index);
     }
-    std::vector<Instruction> code;
-    code.reserve(code_.size());
-    for (const std::uint32_t index : order_) {
-      code.push_back(std::move(code_[index]));
-    }
-    code_ = std::move(code);
+    code_ = in_order(std::move(code_), order_);
   }
 
  private:

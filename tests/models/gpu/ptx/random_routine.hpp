@@ -56,7 +56,7 @@ class RandomRoutine {
     add({.action = ReadSpecial{Special::kLane}, .outputs = {lane}});
     home_ = compute(kShift, fresh(Width::kNarrow), {lane, number(12)});
     fuel_ = compute(kMove, fresh(Width::kNarrow), {number(12)});
-    for (unsigned i = 0; i < 4; ++i) {
+    for (unsigned i = 0; i < (blocks_ % 4 == 0 ? 16 : 4); ++i) {
       for (const Width width : {Width::kNarrow, Width::kWide, Width::kPredicate}) {
         variables_.push_back(compute(kMix, fresh(width), {lane, number(below(99))}));
       }
@@ -135,24 +135,25 @@ class RandomRoutine {
 
   void access() {
     const Space space = std::array{Space::kShared, Space::kGlobal, Space::kGeneric}[below(3)];
-    Operand address = compute(kAnd, fresh(Width::kNarrow), {source(Width::kNarrow), number(4)});
+    Operand address = compute(kAnd, fresh(Width::kNarrow), {source(Width::kNarrow), number(4U << below(3))});
     address = compute(kOr, fresh(Width::kNarrow), {address, home_});
     if (space != Space::kShared) {
       address = compute(kWiden, fresh(Width::kWide), {address});
     }
-    const std::int64_t offset = 64;
     for (unsigned terms = below(3); terms > 0; --terms) {
       const Operand term = routine_.constant(address.width, std::uint64_t{4} * below(3) - 4);
       address =
           compute(below(2) == 0 ? kAdd : kSubtract, below(2) == 0 ? address : fresh(address.width), {address, term});
     }
-    if (below(2) == 0) {
-      store({space, offset}, address, source(Width::kNarrow));
-    } else {
-      add({.action = Load{{space, offset}},
-           .outputs = {destination(Width::kNarrow)},
-           .inputs = {address},
-           .cost = {Pipe::kLoadStore}});
+    for (std::int64_t offset = 64, end = 68 + 4 * below(5); offset < end; offset += 4) {
+      if (below(4) == 0) {
+        store({space, offset + 4 * below(2)}, address, source(Width::kNarrow));
+      } else {
+        add({.action = Load{{space, offset}},
+             .outputs = {destination(Width::kNarrow)},
+             .inputs = {address},
+             .cost = {Pipe::kLoadStore}});
+      }
     }
   }
 

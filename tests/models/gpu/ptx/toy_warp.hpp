@@ -55,8 +55,15 @@ inline std::uint32_t step(const Instruction& instruction, Lanes lanes, unsigned 
   } else if (std::holds_alternative<ReadSpecial>(action)) {
     set(lanes, instruction.outputs[0], lane, lane);
   } else if (const auto* load = std::get_if<Load>(&action)) {
-    const auto word = memory.find(word_at(load->place));
-    set(lanes, instruction.outputs[0], lane, word != memory.end() ? word->second : word_at(load->place).second * 77);
+    auto address = word_at(load->place);
+    if (address.second % (4 * instruction.outputs.size()) != 0) {
+      throw Fault("misaligned load");
+    }
+    for (const Operand& output : instruction.outputs) {
+      const auto word = memory.find(address);
+      set(lanes, output, lane, word != memory.end() ? word->second : address.second * 77);
+      address.second += 4;
+    }
   } else if (const auto* store = std::get_if<Store>(&action)) {
     memory[word_at(store->place)] = static_cast<std::uint32_t>(input(1));
   } else if (const auto* branch = std::get_if<Branch>(&action)) {

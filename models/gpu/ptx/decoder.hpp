@@ -71,8 +71,8 @@ class Decoder {
 
   /// For video instructions: the "b0" of `%r1.b0`, or nothing, and whether a minus stands before a register. Once asked
   /// for, each counts as taken, and input() or output() gives the plain register.
-  virtual std::string_view take_selector(std::size_t /*operand*/) { return {}; }
-  virtual bool take_minus(std::size_t /*operand*/) { return false; }
+  virtual std::string_view take_selector(std::size_t operand) = 0;
+  virtual bool take_minus(std::size_t operand) = 0;
 
   /// `[base + offset]`.
   virtual AddressOperand address(std::size_t operand, Space space) = 0;

@@ -28,17 +28,39 @@ float sine_of_turns(double turns) {
 
 double turns_of(float angle) { return angle * (std::numbers::inv_pi / 2); }
 
+float sine(float x) {
+  // The unit flushes subnormals, with or without .ftz.
+  return std::abs(x) < 0x1p-14F ? flushed(x) : sine_of_turns(turns_of(x));
+}
+
+float cosine(float x) { return sine_of_turns(turns_of(x) + 0.25); }
+
+float logarithm(float x) {
+  if (x == 0 || !(x > 0) || std::isinf(x)) {
+    return x == 0 ? -std::numeric_limits<float>::infinity() : std::sqrt(x);
+  }
+  int exponent = 0;
+  std::frexp(x * std::numbers::sqrt2, &exponent);
+  const double near_one = std::ldexp(double{x}, 1 - exponent);
+  const double s = (near_one - 1) / (near_one + 1);
+  double series = 0;
+  for (const double factor : {1.0 / 11, 1.0 / 9, 1.0 / 7, 1.0 / 5, 1.0 / 3, 1.0}) {
+    series = factor + s * s * series;
+  }
+  return static_cast<float>((exponent - 1) + 2 * std::numbers::log2e * s * series);
+}
+
 /// The variant is 1 for div.full.
 float approximate(Mode mode, float a, float b) {
   switch (mode.operation) {
     case Operation::kDivide:
-      return mode.variant == 0 && std::abs(b) > 0x1p126F ? a * std::copysign(0.0F, b) : a / b;
+      return mode.variant == 0 ? fast_quotient(a, b) : a / b;
     case Operation::kReciprocal:
       return 1 / a;
     case Operation::kRoot:
       return std::sqrt(a);
     case Operation::kReciprocalRoot:
-      return static_cast<float>(1 / std::sqrt(double{a}));
+      return reciprocal_root(a);
     case Operation::kSine:
       return sine(a);
     case Operation::kCosine:
@@ -77,7 +99,7 @@ std::uint64_t approximate_f64_lane(Lane& lane) {
   }
   const Real result = quotient(real_of(1), a);
   if (!gross) {
-    return whole.is_nan(lane.a) ? lane.a | 1ULL << 51U : rounded(result, whole, lane.mode);
+    return whole.is_nan(lane.a) ? lane.a | kQuietBit : rounded(result, whole, lane.mode);
   }
   return (result.is_nan() ? kFloatNan : rounded(result, upper, lane.mode)) << 32U;
 }
@@ -118,37 +140,6 @@ Cost approximation_cost(Mode mode) {
 }
 
 }  // namespace
-
-float sine(float x) {
-  // The unit flushes subnormals, with or without .ftz.
-  return std::abs(x) < 0x1p-14F ? flushed(x) : sine_of_turns(turns_of(x));
-}
-
-float cosine(float x) { return sine_of_turns(turns_of(x) + 0.25); }
-
-float logarithm(float x) {
-  if (x == 0 || !(x > 0) || std::isinf(x)) {
-    return x == 0 ? -std::numeric_limits<float>::infinity() : std::sqrt(x);
-  }
-  int exponent = 0;
-  std::frexp(x * std::numbers::sqrt2, &exponent);
-  const double near_one = std::ldexp(double{x}, 1 - exponent);
-  const double s = (near_one - 1) / (near_one + 1);
-  double series = 0;
-  for (const double factor : {1.0 / 11, 1.0 / 9, 1.0 / 7, 1.0 / 5, 1.0 / 3, 1.0}) {
-    series = factor + s * s * series;
-  }
-  return static_cast<float>((exponent - 1) + 2 * std::numbers::log2e * s * series);
-}
-
-float hyperbolic_tangent(float x) {
-  const float size = std::abs(x);
-  if (size < 0.125F) {
-    return size < 0x1p-14F ? x : x * (1 + x * x * (x * x * (2.0F / 15) - 1.0F / 3));
-  }
-  const float falling = power_of_two(std::min(size, 20.0F) * (-2 * std::numbers::log2e_v<float>));
-  return std::copysign((1 - falling) / (1 + falling), x);
-}
 
 Instruction decode_approximation(Decoder& decoder, Operation operation) {
   const bool divides = operation == Operation::kDivide;

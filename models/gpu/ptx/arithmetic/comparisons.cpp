@@ -100,7 +100,7 @@ Instruction comparison(Decoder& decoder, Execute execute, Type result, Type sour
   Mode mode{.type = result, .source = source, .variant = take_relation(decoder, source)};
   if (element_of(source) == kBf16 || element_of(result) == kBf16) {
     decoder.needs(90);
-  } else if (source == kF32 || element_of(source) == kF16 || (result == kF16 && source == kF64)) {
+  } else if (source == kF32 || element_of(source) == kF16) {
     mode.take(decoder, "ftz", kFlush);
   }
   const std::optional<std::size_t> combines = decoder.take_one_of({"and", "or", "xor"});
@@ -117,7 +117,7 @@ bool can_set(Type result, Type source) {
     return word || result == source;
   }
   if (result == kF16 || result == kBf16) {
-    return source != kBf16;
+    return source != kBf16 || result == kBf16;
   }
   return word || (result == kF32) != (source == kF16 || source == kBf16);
 }
@@ -145,8 +145,6 @@ Instruction decode_setp(Decoder& decoder, Operation /*operation*/) {
   Instruction instruction = comparison(decoder, each_lane<setp_lane>, kPred, type);
   if (type != kF16 && type != kBf16 && add_second_output(decoder, instruction)) {
     instruction.cost.count = static_cast<std::uint16_t>(instruction.cost.count * (is_pair(type) ? 1 : 2));
-  } else if (is_pair(type)) {
-    decoder.refuse("it compares two pairs, so its result is written p|q");
   } else if (instruction.inputs.size() == 2) {
     instruction.idiom = Idiom::kCompare;
   }

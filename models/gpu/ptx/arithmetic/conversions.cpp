@@ -55,6 +55,17 @@ std::uint64_t to_float(Lane& lane) { return element_to_float(lane.a, lane.mode);
 
 std::uint64_t to_tf32(Lane& lane) { return element_to_float(lane.a, lane.mode) << kTf32Padding; }
 
+/// ptxas does .rna in integers, so a NaN only loses its last bits.
+std::uint64_t to_tf32_away(Lane& lane) {
+  const Format single = float_format(kF32);
+  const auto is_finite = [&](std::uint64_t bits) { return single.magnitude(bits) < single.infinity(); };
+  const std::uint64_t unit = 1U << kTf32Padding;
+  const std::uint64_t result = (lane.a + (is_finite(lane.a) ? unit / 2 : 0)) & ~(unit - 1);
+  return lane.mode.has(kFinite) && !is_finite(result) ? result - unit : result;
+}
+
+std::uint64_t unchanged(Lane& lane) { return lane.a; }
+
 std::uint64_t bf16_to_f32(Lane& lane) {
   return lane.mode.has(kFlush) ? float_format(kF32).flushed(lane.a << 16U) : lane.a << 16U;
 }
@@ -85,7 +96,7 @@ Instruction between_integers(Decoder& decoder, Mode mode) {
   const bool always_fits =
       is_signed(mode.type) == is_signed(mode.source) ? to >= from : is_signed(mode.type) && to > from;
   if (!always_fits && mode.take(decoder, "sat", kSaturate)) {
-    return convert(decoder, each_lane<integer_to_integer>, mode, from == 64 ? Cost{Pipe::kInteger, 4, 0, 3} : Cost{});
+    return convert(decoder, each_lane<integer_to_integer>, mode, from == 64 ? Cost{Pipe::kInteger, 6, 0, 4} : Cost{});
   }
   Instruction instruction =
       convert(decoder, each_lane<integer_to_integer>, mode, to > from || to == 8 ? Cost{} : Cost{Pipe::kNone});
@@ -116,17 +127,17 @@ Instruction with_fp8(Decoder& decoder, Mode mode) {
 }
 
 Instruction rounding_to_tf32(Decoder& decoder, Mode mode) {
-  mode.rounding = std::array{Rounding::kNearestEven, Rounding::kToZero, Rounding::kNearestAway}.at(
-      require_one_of(decoder, {"rn", "rz", "rna"}));
+  const std::uint8_t rounding = require_one_of(decoder, {"rn", "rz", "rna"});
   mode.take(decoder, "satfinite", kFinite);
-  if (mode.rounding == Rounding::kNearestAway) {
+  if (rounding == 2) {
     decoder.needs(80);
-    return convert(decoder, each_lane<to_tf32>, mode, {Pipe::kInteger, 2, 1, 3});
+    return convert(decoder, each_lane<to_tf32_away>, mode, {Pipe::kInteger, 2, 1, 3});
   }
   if (mode.has(kFinite)) {
     refuse_as_later(decoder, ".satfinite with .rn or .rz");
   }
   decoder.needs(90);
+  mode.rounding = Rounding{rounding};
   mode.take(decoder, "relu", kRelu);
   return convert(decoder, each_lane<to_tf32>, mode, {});
 }
@@ -166,7 +177,7 @@ Cost conversion_cost(Mode mode, Architecture architecture) {
   }
   const bool plain = mode.rounding == Rounding::kNearestEven || mode.rounding == Rounding::kToZero;
   const bool packs = from == kF32 && (to == kF16 || to == kBf16);
-  const bool from_word = to == kF32 && (from == kS32 || from == kU32) && architecture >= 86;
+  const bool from_word = to == kF32 && !is_float(from) && bits_of(from) <= 32 && architecture >= 86;
   return {plain && (packs || from_word) ? Pipe::kInteger : Pipe::kSpecial};
 }
 
@@ -177,6 +188,9 @@ Instruction between_scalars(Decoder& decoder, Mode mode) {
     mode.take(decoder, "ftz", kFlush);
   }
   if (mode.type == kBf16 || mode.source == kBf16) {
+    if (bits_of(mode.type) == 8 || bits_of(mode.source) == 8) {
+      decoder.refuse("ptxas has no cvt between .bf16 and bytes; go through .f32");
+    }
     decoder.needs(with_f32 && !(mode.source == kBf16 && mode.has(kFlush)) ? 80 : 90);
   } else {
     mode.take(decoder, "sat", kSaturate);
@@ -184,6 +198,8 @@ Instruction between_scalars(Decoder& decoder, Mode mode) {
   Execute execute = is_float(mode.type) ? each_lane<to_float> : each_lane<float_to_integer>;
   if (mode.type == kF32 && mode.source == kBf16) {
     execute = each_lane<bf16_to_f32>;
+  } else if (mode.type == mode.source && bits_of(mode.type) >= 32 && mode.flags == 0) {
+    execute = each_lane<unchanged>;
   }
   return convert(decoder, execute, mode, conversion_cost(mode, decoder.architecture()));
 }

@@ -26,7 +26,8 @@ Decode decode_set, decode_setp, decode_selp, decode_slct, decode_testp;
 std::uint8_t take_relation(Decoder& decoder, Type type);
 
 // floats.cpp
-Decode decode_float_arithmetic, decode_float_division, decode_float_sign, decode_float_extremum, decode_copysign;
+Decode decode_float_arithmetic, decode_float_mad, decode_float_division, decode_float_sign, decode_float_extremum,
+    decode_copysign;
 
 // approximations.cpp
 Decode decode_approximation;

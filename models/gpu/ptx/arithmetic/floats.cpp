@@ -7,8 +7,6 @@ namespace {
 
 using enum Type;
 
-constexpr std::uint64_t kQuietBit = 1ULL << 51U;
-
 /// What a tensor copy fills in beyond a tensor's edge, in either 16-bit format.
 constexpr std::uint64_t kOutOfBoundsNan = 0x7ff7;
 
@@ -119,12 +117,13 @@ void take_half_fma_modifiers(Decoder& decoder, Mode& mode) {
 Cost float_division_cost(Mode mode) {
   const bool nearest = mode.rounding == Rounding::kNearestEven;
   if (mode.type == kF64) {
-    return nearest ? Cost{Pipe::kDouble, 8, 8, 11} : Cost{Pipe::kDouble, 10, 30, 25};
+    const std::uint16_t steps = mode.operation == Operation::kReciprocal ? 5 : 8;
+    return nearest ? Cost{Pipe::kDouble, steps, 6, 10} : Cost{Pipe::kDouble, 10, 30, 25};
   }
   if (!nearest) {
     return {Pipe::kSpecial, 1, 30, 20};
   }
-  return mode.operation == Operation::kDivide ? Cost{Pipe::kSpecial, 2, 8, 7} : Cost{Pipe::kSpecial, 1, 8, 6};
+  return mode.operation == Operation::kDivide ? Cost{Pipe::kSpecial, 2, 6, 7} : Cost{Pipe::kSpecial, 1, 7, 5};
 }
 
 }  // namespace
@@ -156,6 +155,14 @@ Instruction decode_float_arithmetic(Decoder& decoder, Operation operation) {
   Instruction instruction = build(decoder, execute, mode, one_float_operation(type), type, {type, type});
   if (!rounding && !mode.has(kSaturate)) {
     instruction.idiom = operation == Operation::kMultiply ? Idiom::kFloatMultiply : Idiom::kFloatAdd;
+  }
+  return instruction;
+}
+
+Instruction decode_float_mad(Decoder& decoder, Operation operation) {
+  Instruction instruction = decode_float_arithmetic(decoder, operation);
+  if (is_half(mode_of(instruction).type)) {
+    decoder.refuse("for halves it is called fma");
   }
   return instruction;
 }

@@ -3,6 +3,19 @@
 #include <systole/ptx/arithmetic/form.hpp>
 
 namespace systole::ptx::arithmetic {
+namespace {
+
+template <class T>
+void blend_lanes(LaneMask active, const T* __restrict from, T* __restrict to) {
+  for (unsigned lane = 0; lane < kLanes; ++lane) {
+    to[lane] ^= (to[lane] ^ from[lane]) & (0 - static_cast<T>((active & kLaneBits[lane]) != 0));
+  }
+}
+
+}  // namespace
+
+void copy_active(LaneMask active, const std::uint32_t* from, std::uint32_t* to) { blend_lanes(active, from, to); }
+void copy_active(LaneMask active, const std::uint64_t* from, std::uint64_t* to) { blend_lanes(active, from, to); }
 
 std::uint64_t read_lane(const Lanes& lanes, const Operand& operand, unsigned lane) {
   if (operand.width == Width::kPredicate) {

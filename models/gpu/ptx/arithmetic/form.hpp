@@ -13,7 +13,12 @@ namespace systole::ptx::arithmetic {
 using Int128 = __int128;
 using Uint128 = unsigned __int128;
 
-enum class Rounding : std::uint8_t { kNearestEven, kToZero, kDown, kUp, kNearestAway };
+/// The NaNs that the GPU makes.
+inline constexpr std::uint32_t kFloatNan = 0x7fff'ffff;
+inline constexpr std::uint64_t kDoubleNan = 0xfff8'0000'0000'0000;
+inline constexpr std::uint64_t kQuietBit = 1ULL << 51U;
+
+enum class Rounding : std::uint8_t { kNearestEven, kToZero, kDown, kUp };
 
 // clang-format off
 enum class Operation : std::uint8_t {
@@ -60,6 +65,14 @@ struct Mode {
 
 inline Mode mode_of(const Instruction& instruction) { return std::bit_cast<Mode>(instruction.modes); }
 
+inline constexpr std::array<LaneMask, kLanes> kLaneBits = [] {
+  std::array<LaneMask, kLanes> bits{};
+  for (unsigned lane = 0; lane < kLanes; ++lane) {
+    bits[lane] = 1U << lane;
+  }
+  return bits;
+}();
+
 /// One lane's inputs, in order. Bits beyond an input's type are arbitrary.
 struct Lane {
   Mode mode;
@@ -82,6 +95,9 @@ void each_lane(const Instruction& instruction, const Lanes& lanes) {
 
 std::uint64_t read_lane(const Lanes& lanes, const Operand& operand, unsigned lane);
 void write_lane(const Lanes& lanes, const Operand& operand, unsigned lane, std::uint64_t value);
+
+void copy_active(LaneMask active, const std::uint32_t* from, std::uint32_t* to);
+void copy_active(LaneMask active, const std::uint64_t* from, std::uint64_t* to);
 
 inline void write_predicate(const Lanes& lanes, const Operand& operand, LaneMask value) {
   LaneMask& predicate = *lanes.at<LaneMask>(operand);

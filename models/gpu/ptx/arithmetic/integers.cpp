@@ -88,19 +88,20 @@ Cost sum_cost(Type type) { return bits_of(type) == 64 ? Cost{Pipe::kInteger, 2, 
 
 Cost product_cost(Mode mode) {
   if (bits_of(mode.type) == 64) {
-    return mode.variant == kHighPart ? Cost{Pipe::kMultiply, 4, 4, 5} : Cost{Pipe::kMultiply, 3, 1, 3};
+    return mode.variant == kHighPart ? Cost{Pipe::kMultiply, 4, 3, 5} : Cost{Pipe::kMultiply, 3, 1, 3};
   }
   return bits_of(mode.type) == 16 && mode.variant != kLowPart ? Cost{Pipe::kMultiply, 1, 2, 2} : Cost{Pipe::kMultiply};
 }
 
+/// A constant's reciprocal is worked out once, ahead of any loop, which leaves a product and its corrections.
 Cost integer_division_cost(Type type, bool by_constant) {
   if (bits_of(type) == 64) {
-    return by_constant ? Cost{Pipe::kMultiply, 4, 8, 8} : Cost{Pipe::kSpecial, 3, 70, 45};
+    return is_signed(type) ? Cost{Pipe::kSpecial, 3, 83, 50} : Cost{Pipe::kSpecial, 3, 67, 45};
   }
   if (by_constant) {
-    return {Pipe::kMultiply, 1, 2, 3};
+    return is_signed(type) ? Cost{Pipe::kMultiply, 2, 8, 8} : Cost{Pipe::kMultiply, 2, 5, 6};
   }
-  return is_signed(type) ? Cost{Pipe::kSpecial, 3, 21, 18} : Cost{Pipe::kSpecial, 3, 14, 15};
+  return is_signed(type) ? Cost{Pipe::kSpecial, 3, 22, 18} : Cost{Pipe::kSpecial, 3, 15, 15};
 }
 
 void add_carry_operands(Decoder& decoder, Instruction& instruction, bool reads, bool writes) {
@@ -164,7 +165,7 @@ Instruction decode_integer_sum(Decoder& decoder, Operation operation) {
   }
   const bool saturates = type == kS32 && mode.take(decoder, "sat", kSaturate);
   Instruction instruction = build(decoder, each_lane<each_element<integer_lane>>, mode,
-                                  saturates ? Cost{Pipe::kInteger, 5, 0, 4} : sum_cost(type), type, {type, type});
+                                  saturates ? Cost{Pipe::kInteger, 4, 1, 4} : sum_cost(type), type, {type, type});
   if (!saturates && bits_of(element_of(type)) >= 32) {
     instruction.idiom = adds ? Idiom::kAdd : Idiom::kSubtract;
   }
@@ -204,7 +205,7 @@ Instruction decode_product24(Decoder& decoder, Operation operation) {
   const Mode mode{.type = decoder.take_type({kU32, kS32}),
                   .operation = operation,
                   .variant = require_one_of(decoder, {"lo", "hi"})};
-  const Cost cost = mode.variant == kHighPart ? Cost{Pipe::kMultiply, 1, 3, 3} : Cost{Pipe::kMultiply, 1, 2, 2};
+  const Cost cost = mode.variant == kHighPart ? Cost{Pipe::kMultiply, 1, 4, 4} : Cost{Pipe::kMultiply, 1, 2, 2};
   return multiply(decoder, each_lane<product24_lane>, mode, cost, mode.type);
 }
 

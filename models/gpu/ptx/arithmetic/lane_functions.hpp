@@ -1,10 +1,12 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <systole/ptx/arithmetic/form.hpp>
 
-// Functions of one lane that the general and the vector forms share. They have no branches, so loops of them vectorise.
+// Functions of one lane that the general and the vector forms share. They avoid branches, so that loops vectorise.
 namespace systole::ptx::arithmetic {
 
 /// How two values compare. A relation, like .le or .neu, is the set of these for which it holds.
@@ -18,7 +20,6 @@ inline Outcome order_of(Int128 a, Int128 b) {
 }
 
 inline constexpr std::uint32_t kSignBit = 0x8000'0000;
-inline constexpr std::uint32_t kFloatNan = 0x7fff'ffff;
 
 [[gnu::always_inline]] inline std::uint32_t raw(float value) { return std::bit_cast<std::uint32_t>(value); }
 [[gnu::always_inline]] inline float as_float(std::uint32_t bits) { return std::bit_cast<float>(bits); }
@@ -74,24 +75,52 @@ T combine_bits(Operation operation, T a, T b) {
   return result;
 }
 
-/// 2^x within 2 ulp: the nearest whole power, times a polynomial in the rest.
-[[gnu::always_inline]] inline float power_of_two(float x) {
+/// 2^x within 2 ulp, as the nearest whole power and a polynomial in the rest.
+struct PowerOfTwo {
+  std::uint32_t whole;
+  float rest;
+};
+
+[[gnu::always_inline]] inline PowerOfTwo split_power(float x) {
   constexpr float kRounder = 0x1.8p23F;
-  const bool vanishes = x < -151.0F;
-  const float bounded = pick(x > 128.0F, 128.0F, pick(vanishes, 0.0F, x));
-  const float shifted = bounded + kRounder;
-  const float r = bounded - (shifted - kRounder);
-  const float tail = 5.5503324e-2F + r * (9.618437e-3F + r * (1.3398874e-3F + r * 1.5353362e-4F));
-  const float near_one = 1.0F + r * (0.6931472F + r * (0.24022648F + r * tail));
-  // In two factors, since the whole power may be beyond f32's normal numbers.
-  const std::uint32_t exponents = raw(shifted) - raw(kRounder) + 254;
-  const float power = near_one * as_float(exponents / 2 << 23U) * as_float((exponents - exponents / 2) << 23U);
-  return pick(vanishes, 0.0F, power);
+  const float shifted = x + kRounder;
+  const float r = x - (shifted - kRounder);
+  const float square = r * r;
+  const float tail = (5.5503324e-2F + r * 9.618437e-3F) + square * (1.3398874e-3F + r * 1.5353362e-4F);
+  return {raw(shifted) - raw(kRounder), 1.0F + (r * 0.6931472F + square * (0.24022648F + r * tail))};
 }
 
-float sine(float x);
-float cosine(float x);
-float logarithm(float x);
-float hyperbolic_tangent(float x);
+[[gnu::always_inline]] inline float power_of_two(float x) {
+  const bool vanishes = x < -151;
+  const PowerOfTwo power = split_power(pick(x > 128, 128.0F, pick(vanishes, 0.0F, x)));
+  // In two factors, since the whole power may be beyond f32's normal numbers.
+  const std::uint32_t exponents = power.whole + 254;
+  return pick(vanishes, 0.0F,
+              power.rest * as_float(exponents / 2 << 23U) * as_float((exponents - exponents / 2) << 23U));
+}
+
+/// The same with subnormal results flushed, and the GPU's NaN.
+[[gnu::always_inline]] inline float normal_power_of_two(float x) {
+  const PowerOfTwo power = split_power(x);
+  const std::uint32_t beyond = 0x7f80'0000U | all_if(x != x) >> 1U;
+  return as_float(pick(x < 128, raw(power.rest) + (power.whole << 23U), beyond) & ~all_if(x < -126));
+}
+
+[[gnu::always_inline]] inline float hyperbolic_tangent(float x) {
+  const float size = std::abs(x);
+  const float small = pick(size < 0x1p-14F, 0.0F, size);
+  const float series = size * (1 + small * small * (small * small * (2.0F / 15) - 1.0F / 3));
+  const float falling = normal_power_of_two(size * (-2 * std::numbers::log2e_v<float>));
+  return std::copysign(pick(size < 0.125F, series, (1 - falling) / (1 + falling)), x);
+}
+
+/// div.approx multiplies by a reciprocal, which is flushed if it is subnormal.
+[[gnu::always_inline]] inline float fast_quotient(float a, float b) {
+  return pick(std::abs(b) > 0x1p126F, a * std::copysign(0.0F, b), a / b);
+}
+
+inline float reciprocal_root(float x) {
+  return x >= 0 ? static_cast<float>(1 / std::sqrt(double{x})) : as_float(kFloatNan);
+}
 
 }  // namespace systole::ptx::arithmetic

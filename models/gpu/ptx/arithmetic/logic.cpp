@@ -70,7 +70,7 @@ Instruction decode_logic(Decoder& decoder, Operation operation) {
 
 Instruction decode_cnot(Decoder& decoder, Operation /*operation*/) {
   const Type type = decoder.take_type({kB16, kB32, kB64});
-  return build(decoder, each_lane<cnot_lane>, {.type = type}, {Pipe::kInteger, 2, 0, 2}, type, {type});
+  return build(decoder, each_lane<cnot_lane>, {.type = type}, {Pipe::kInteger, 2, 1, 3}, type, {type});
 }
 
 Instruction decode_lop3(Decoder& decoder, Operation /*operation*/) {

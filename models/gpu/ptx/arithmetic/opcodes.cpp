@@ -2,6 +2,7 @@
 #include <string>
 #include <systole/ptx/arithmetic/families.hpp>
 #include <systole/ptx/arithmetic/opcodes.hpp>
+#include <systole/ptx/arithmetic/vector_forms.hpp>
 #include <utility>
 
 namespace systole::ptx {
@@ -19,7 +20,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"add", decode_integer_sum, Operation::kAdd, decode_float_arithmetic},
     {"sub", decode_integer_sum, Operation::kSubtract, decode_float_arithmetic},
     {"mul", decode_integer_product, Operation::kMultiply, decode_float_arithmetic},
-    {"mad", decode_integer_product, Operation::kMultiplyAdd, decode_float_arithmetic},
+    {"mad", decode_integer_product, Operation::kMultiplyAdd, decode_float_mad},
     {"div", decode_integer_division, Operation::kDivide, decode_float_division},
     {"abs", decode_integer_sign, Operation::kAbsolute, decode_float_sign},
     {"neg", decode_integer_sign, Operation::kNegate, decode_float_sign},
@@ -77,6 +78,30 @@ constexpr auto kRows = std::to_array<Row>({
     {"cvt", decode_cvt},
     {"cvt.pack", decode_cvt_pack},
 
+    {"vadd", decode_video, Operation::kAdd},
+    {"vsub", decode_video, Operation::kSubtract},
+    {"vabsdiff", decode_video, Operation::kDistance},
+    {"vmin", decode_video, Operation::kMinimum},
+    {"vmax", decode_video, Operation::kMaximum},
+    {"vset", decode_video, Operation::kCompare},
+    {"vshl", decode_video, Operation::kShiftLeft},
+    {"vshr", decode_video, Operation::kShiftRight},
+    {"vmad", decode_vmad},
+    {"vadd2", decode_video2, Operation::kAdd},
+    {"vsub2", decode_video2, Operation::kSubtract},
+    {"vabsdiff2", decode_video2, Operation::kDistance},
+    {"vmin2", decode_video2, Operation::kMinimum},
+    {"vmax2", decode_video2, Operation::kMaximum},
+    {"vset2", decode_video2, Operation::kCompare},
+    {"vavrg2", decode_video2, Operation::kAverage},
+    {"vadd4", decode_video4, Operation::kAdd},
+    {"vsub4", decode_video4, Operation::kSubtract},
+    {"vabsdiff4", decode_video4, Operation::kDistance},
+    {"vmin4", decode_video4, Operation::kMinimum},
+    {"vmax4", decode_video4, Operation::kMaximum},
+    {"vset4", decode_video4, Operation::kCompare},
+    {"vavrg4", decode_video4, Operation::kAverage},
+
     {"shfl", decode_shuffle},
     {"vote", decode_vote},
     {"match", decode_match},
@@ -91,14 +116,20 @@ constexpr auto kLaterModifiers =
 
 void decode_statement(const Row& row, Decoder& decoder) {
   bool on_floats = false;
+  std::string spelling(row.name);
   for (const std::string_view modifier : decoder.modifiers()) {
     if (std::ranges::find(kLaterModifiers, modifier) != kLaterModifiers.end()) {
       refuse_as_later(decoder, std::string(".").append(modifier));
     }
+    spelling.append(".").append(modifier);
     on_floats = on_floats || is_float(type_named(modifier).value_or(Type::kB32));
   }
   Decode* const decode = on_floats && row.decode_float != nullptr ? row.decode_float : row.decode;
   Instruction instruction = decode(decoder, row.operation);
+  const Execute faster = vector_form(spelling);
+  if (faster != nullptr && instruction.outputs.size() == 1) {
+    instruction.execute = faster;
+  }
   decoder.emit(std::move(instruction));
 }
 

@@ -37,9 +37,6 @@ Uint128 count_units(const Real& a, int unit, Rounding rounding) {
   if (rounding == Rounding::kNearestEven) {
     return (quarters + 1 + ((quarters >> 2U) & 1U)) >> 2U;
   }
-  if (rounding == Rounding::kNearestAway) {
-    return (quarters + 2) >> 2U;
-  }
   return (quarters + (rounds_outward(rounding, a.negative) ? 3 : 0)) >> 2U;
 }
 

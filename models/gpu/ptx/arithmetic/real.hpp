@@ -23,8 +23,7 @@ struct Format {
   bool is_tiny(std::uint64_t bits) const { return magnitude(bits) >> fraction_bits == 0; }
   std::uint64_t flushed(std::uint64_t bits) const { return is_tiny(bits) ? bits & sign() : bits; }
 
-  /// The NaN that the GPU makes.
-  std::uint64_t nan() const { return exponent_bits == 11 ? 0xfff8'0000'0000'0000 : sign() - 1; }
+  std::uint64_t nan() const { return exponent_bits == 11 ? kDoubleNan : sign() - 1; }
 
   /// Orders all but NaNs, with -0 below +0.
   std::int64_t rank(std::uint64_t bits) const {

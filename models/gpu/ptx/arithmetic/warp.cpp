@@ -14,14 +14,7 @@ enum Vote : std::uint8_t { kVoteAll, kVoteAny, kVoteUniform, kBallot };
 bool has_lane(LaneMask mask, unsigned lane) { return (mask >> lane & 1U) != 0; }
 
 void write_words(const Lanes& lanes, const Operand& output, const Words& words) {
-  auto* to = lanes.at<std::uint32_t>(output);
-  if (lanes.active == kAllLanes) {
-    std::ranges::copy(words, to);
-    return;
-  }
-  for (unsigned lane = 0; lane < kLanes; ++lane) {
-    to[lane] = has_lane(lanes.active, lane) ? words[lane] : to[lane];
-  }
+  copy_active(lanes.active, words.data(), lanes.at<std::uint32_t>(output));
 }
 
 /// A lane that takes no part gives what its register holds. PTX leaves that undefined.

@@ -5,6 +5,7 @@
 #include <systole/ptx/load/glue.hpp>
 #include <systole/ptx/load/special_registers.hpp>
 #include <systole/ptx/load/statement_decoder.hpp>
+#include <utility>
 
 namespace systole::ptx::load {
 namespace {
@@ -25,8 +26,23 @@ const Term& StatementDecoder::peek(std::size_t operand) const {
   if (operand >= operands()) {
     refuse(fmt::format("it has too few operands, with {}", operands()));
   }
-  return statement_.operands[operand];
+  return (edited_.empty() ? statement_.operands : edited_)[operand];
 }
+
+Term& StatementDecoder::editable(std::size_t operand) {
+  peek(operand);
+  if (edited_.empty()) {
+    edited_ = statement_.operands;
+  }
+  return edited_[operand];
+}
+
+std::string_view StatementDecoder::take_selector(std::size_t operand) {
+  const syntax::Variable* variable = find_register(peek(operand));
+  return variable != nullptr && variable->vector == 1 ? std::exchange(editable(operand).selector, {}) : "";
+}
+
+bool StatementDecoder::take_minus(std::size_t operand) { return std::exchange(editable(operand).negative, false); }
 
 const Term& StatementDecoder::term(std::size_t operand) {
   const Term& found = peek(operand);

@@ -34,6 +34,8 @@ class StatementDecoder final : public Decoder {
   std::vector<Operand> outputs(std::size_t operand, Type type, std::size_t count, Fit fit = Fit::kExact) override;
   Operand input_of_any_width(std::size_t operand) override;
   std::int64_t immediate(std::size_t operand) override;
+  std::string_view take_selector(std::size_t operand) override;
+  bool take_minus(std::size_t operand) override;
 
   AddressOperand address(std::size_t operand, Space space) override;
   Operand whole_address(std::size_t operand, Space space) override;
@@ -64,6 +66,7 @@ class StatementDecoder final : public Decoder {
 
  private:
   const syntax::Term& peek(std::size_t operand) const;
+  syntax::Term& editable(std::size_t operand);
   const syntax::Term& first_of_pair(std::size_t operand) const;
   std::vector<syntax::Term> split(const syntax::Term& term, std::size_t count) const;
   const syntax::Variable* find_register(const syntax::Term& term) const;
@@ -81,6 +84,7 @@ class StatementDecoder final : public Decoder {
   const syntax::Statement& statement_;
   std::vector<std::string_view> modifiers_;
   std::optional<Operand> guard_;
+  std::vector<syntax::Term> edited_;  ///< The operands, once a selector or a minus has been taken off one.
 
   // One bit for each operand.
   mutable std::uint32_t read_ = 0;

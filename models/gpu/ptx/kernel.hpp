@@ -62,7 +62,8 @@ struct Kernel {
   std::optional<Dim3> required_block;  ///< .reqntid
   std::optional<Dim3> largest_block;   ///< .maxntid
   std::optional<Dim3> required_cluster;
-  bool needs_cluster = false;  ///< .explicitcluster
+  std::optional<unsigned> largest_cluster;  ///< .maxclusterrank
+  bool needs_cluster = false;               ///< .explicitcluster
   std::optional<unsigned> most_registers;
   std::optional<unsigned> least_blocks;  ///< .minnctapersm
 

@@ -60,6 +60,8 @@ std::vector<Operand> runtime_arguments(StatementDecoder& decoder, const syntax::
   return values;
 }
 
+std::uint64_t is_not_null(std::uint64_t pointer, std::uint64_t /*b*/, Modes /*modes*/) { return pointer != 0 ? 1 : 0; }
+
 void call_runtime(StatementDecoder& decoder, const syntax::Function& callee, std::span<const Argument> actuals) {
   using enum Width;
   Builder& builder = decoder.builder();
@@ -76,6 +78,11 @@ void call_runtime(StatementDecoder& decoder, const syntax::Function& callee, std
     values.resize(3);
     builder.add({.action = FailAssertion{}, .inputs = std::move(values), .cost = kOneControl});
     builder.add({.action = Trap{}, .cost = kOneControl});
+  } else if (callee.name == "free") {
+    // Every virtual destructor refers to it. With no malloc, only a null pointer can be freed.
+    const Operand invalid = builder.value(compute<is_not_null>(
+        builder.temporary(kPredicate), runtime_arguments(decoder, callee, actuals, std::array{kWide}, 0), kOneInteger));
+    builder.add({.action = Trap{}, .cost = kOneControl, .guard = invalid});
   } else {
     decoder.refuse(
         fmt::format("{} is not defined in this module; of CUDA's own functions, only vprintf and "
@@ -84,10 +91,10 @@ void call_runtime(StatementDecoder& decoder, const syntax::Function& callee, std
   }
 }
 
-/// What is no function's address gives 0.
+/// What is no function's address gives a number past the last, which the SM reports.
 std::uint64_t number_at(std::uint64_t address, std::uint64_t /*b*/, Modes numbers) {
   const std::uint64_t number = address >> CallGraph::kAddressShift;
-  return number << CallGraph::kAddressShift == address && number < numbers[0] ? number : 0;
+  return number << CallGraph::kAddressShift == address && number > 0 && number < numbers[0] ? number : numbers[0];
 }
 
 }  // namespace
@@ -151,7 +158,7 @@ void Translator::call_directly(StatementDecoder& decoder, const Call& call, cons
   }
 }
 
-/// A Jump to a direct call of each function that the pointer could hold. Any other pointer traps.
+/// A Jump to a direct call of each function that the pointer could hold. One with another signature traps.
 void Translator::call_indirectly(StatementDecoder& decoder, const Call& call, Builder::Label end) {
   const syntax::Meaning prototype = call.prototype != nullptr ? decoder.find(call.prototype->name) : syntax::Meaning{};
   if (prototype.variable == nullptr &&

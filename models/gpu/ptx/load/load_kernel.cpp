@@ -86,6 +86,7 @@ Kernel kernel_heading(const syntax::Function& entry, const LoadOptions& options)
   kernel.required_block = entry.tuning.required_block;
   kernel.largest_block = entry.tuning.largest_block;
   kernel.required_cluster = entry.tuning.required_cluster;
+  kernel.largest_cluster = entry.tuning.largest_cluster;
   kernel.needs_cluster = entry.tuning.needs_cluster;
   kernel.most_registers = entry.tuning.most_registers;
   kernel.least_blocks = entry.tuning.least_blocks;

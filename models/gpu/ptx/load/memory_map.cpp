@@ -162,9 +162,9 @@ void MemoryMap::fill(const Owned& owned, Address start, std::vector<std::byte>& 
 Address MemoryMap::address_in_initialiser(const Owned& owned, const syntax::Relocation& relocation) const {
   syntax::Meaning meaning = module_.find(relocation.name);
   if (owned.function != nullptr) {
-    const auto found = std::ranges::find(owned.function->variables, relocation.name, &Variable::name);
-    if (found != owned.function->variables.end()) {
-      meaning = {.variable = &*found};
+    const auto& outermost = owned.function->scopes[1].names;
+    if (const auto found = outermost.find(relocation.name); found != outermost.end() && !found->second.is_label) {
+      meaning = {.variable = &owned.function->variables[found->second.index]};
     }
   }
   if (meaning.function != nullptr) {

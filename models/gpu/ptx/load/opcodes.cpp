@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <array>
 #include <map>
 #include <systole/ptx/arithmetic/opcodes.hpp>
@@ -38,15 +37,6 @@ OpcodeIndex index_opcodes() {
   return index;
 }
 
-std::string_view why_unsupported(std::string_view opcode) {
-  constexpr auto kOfTextures =
-      std::to_array<std::string_view>({"tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq"});
-  if (std::ranges::find(kOfTextures, opcode) != kOfTextures.end()) {
-    return "textures and surfaces are not supported";
-  }
-  return "this instruction is unknown or not supported";
-}
-
 }  // namespace
 
 void decode_plain(StatementDecoder& decoder) {
@@ -67,7 +57,7 @@ void decode_plain(StatementDecoder& decoder) {
       return;
     }
   }
-  decoder.refuse(why_unsupported(words[0]));
+  decoder.refuse("this instruction is unknown or not supported");
 }
 
 }  // namespace systole::ptx::load

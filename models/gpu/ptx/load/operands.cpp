@@ -3,7 +3,7 @@
 
 #include <array>
 #include <systole/ptx/load/glue.hpp>
-#include <systole/ptx/load/special_registers.hpp>
+
 #include <systole/ptx/load/statement_decoder.hpp>
 #include <utility>
 
@@ -136,7 +136,7 @@ std::span<const Operand> StatementDecoder::words_of(const Term& term, Type type,
 Operand StatementDecoder::number(const Term& term, Type type) {
   const std::optional<std::uint64_t> bits = term.number.as(type);
   if (!bits) {
-    refuse(fmt::format("a floating-point number cannot serve as a .{}", name_of(type)));
+    refuse(term.number.why_not(type));
   }
   return constant(width_of(type), *bits);
 }

@@ -223,7 +223,9 @@ void Translator::decode(StatementDecoder& decoder) {
 
 void Translator::decode_alloca(StatementDecoder& decoder) {
   const Type type = decoder.take_type({Type::kU32, Type::kU64});
-  const auto alignment = static_cast<std::uint64_t>(decoder.operands() > 2 ? decoder.immediate(2) : 8);
+  // clang writes 0 for the default.
+  const auto asked = static_cast<std::uint64_t>(decoder.operands() > 2 ? decoder.immediate(2) : 0);
+  const std::uint64_t alignment = asked == 0 ? kStackAlignment : asked;
   if (!std::has_single_bit(alignment) || alignment > 1U << 23U) {
     decoder.refuse("the alignment must be a power of two, up to 2^23");
   }

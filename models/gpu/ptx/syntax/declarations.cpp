@@ -250,9 +250,10 @@ void Declarations::parse_value(Variable& variable, std::uint64_t index) {
     address.at = at;
     address.shift = shift;
   } else {
-    const std::optional<std::uint64_t> bits = parse_expression(tokens_).as(variable.type);
+    const Number number = parse_expression(tokens_);
+    const std::optional<std::uint64_t> bits = number.as(variable.type);
     if (!bits) {
-      tokens_.refuse(fmt::format("a floating-point number cannot initialise a .{}", name_of(variable.type)));
+      tokens_.refuse(number.why_not(variable.type));
     }
     for (unsigned byte = 0; byte < std::min(size, 8U); ++byte) {
       variable.initial[at + byte] = static_cast<std::byte>(*bits >> (shift + 8 * byte));

@@ -106,6 +106,7 @@ struct Tuning {
   std::optional<Dim3> required_block;
   std::optional<Dim3> largest_block;
   std::optional<Dim3> required_cluster;
+  std::optional<unsigned> largest_cluster;
   bool needs_cluster = false;
   bool blocks_are_clusters = false;
   std::optional<unsigned> most_registers;
@@ -125,7 +126,7 @@ struct Function {
   std::uint32_t results = 0;
   std::uint32_t parameters = 0;
 
-  std::vector<Scope> scopes;  ///< The first holds the results and parameters.
+  std::vector<Scope> scopes;  ///< The first holds the results and parameters, and the second is the body.
   std::vector<Label> labels;  ///< In order of position.
   std::vector<Statement> statements;
 };

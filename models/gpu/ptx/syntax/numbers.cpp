@@ -216,13 +216,14 @@ class Evaluator {
     }
   }
 
+  /// Shifts count modulo 64, as in ptxas 13.0.
   static Number of_bits(std::string_view mark, Number a, Number b) {
     switch (mark[0]) {
       case '<':
-        return {a.kind, b.bits < 64 ? a.bits << b.bits : 0};
+        return {a.kind, a.bits << (b.bits % 64)};
       case '>': {
         const std::uint64_t fill = a.kind == NumberKind::kSigned ? 0 - (a.bits >> 63U) : 0;
-        return {a.kind, b.bits < 64 ? ((a.bits ^ fill) >> b.bits) ^ fill : fill};
+        return {a.kind, ((a.bits ^ fill) >> (b.bits % 64)) ^ fill};
       }
       case '&':
         return mark == "&&" ? truth(a.bits != 0 && b.bits != 0) : Number{NumberKind::kUnsigned, a.bits & b.bits};
@@ -245,22 +246,26 @@ class Evaluator {
 }  // namespace
 
 std::optional<std::uint64_t> Number::as(Type type) const {
-  if (type == Type::kF64 || (type == Type::kB64 && kind == Kind::kDouble)) {
-    return kind == Kind::kDouble ? bits : std::bit_cast<std::uint64_t>(real_value(*this));
+  if (is_integer()) {
+    // As a float, it might mean a value or a pattern of bits.
+    if ((type == Type::kF32 || type == Type::kF64) && bits != 0) {
+      return std::nullopt;
+    }
+    return type == Type::kPred && bits != 0 ? kAllLanes : bits;
   }
-  if (kind == Kind::kSingle && bits_of(type) == 32) {
-    return bits;
+  if (kind == Kind::kSingle) {
+    // ptxas 13.0 gives an .f64 these same bits.
+    return bits_of(type) == 32 || type == Type::kF64 ? std::optional(bits) : std::nullopt;
   }
-  if (type == Type::kF32 || (type == Type::kB32 && kind == Kind::kDouble)) {
+  if (type == Type::kF32 || type == Type::kB32) {
     return std::bit_cast<std::uint32_t>(static_cast<float>(real_value(*this)));
   }
-  if (!is_integer()) {
-    return std::nullopt;
-  }
-  if (type == Type::kPred) {
-    return bits != 0 ? kAllLanes : 0;
-  }
-  return bits;
+  return type == Type::kF64 || type == Type::kB64 ? std::optional(bits) : std::nullopt;
+}
+
+std::string Number::why_not(Type type) const {
+  return is_integer() ? fmt::format("an integer cannot serve as a .{}; write it like 1.0", name_of(type))
+                      : fmt::format("this floating-point number cannot serve as a .{}", name_of(type));
 }
 
 Number parse_expression(Tokens& tokens) { return Evaluator(tokens).conditional(0); }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <systole/ptx/syntax/tokens.hpp>
 #include <systole/ptx/types.hpp>
@@ -19,6 +20,7 @@ struct Number {
 
   /// As an operand or an element of that type holds it. Nothing if the two do not go together.
   std::optional<std::uint64_t> as(Type type) const;
+  std::string why_not(Type type) const;
 };
 
 /// A constant expression, by section 4.5 of the PTX ISA.

@@ -163,7 +163,7 @@ class ModuleParser {
     } else if (tokens_.accept(".minnctapersm") || tokens_.accept(".maxnctapersm")) {
       tuning.least_blocks = parse_extent();
     } else if (tokens_.accept(".maxclusterrank")) {
-      parse_extent();
+      tuning.largest_cluster = parse_extent();
     } else if (tokens_.accept(".explicitcluster")) {
       tuning.needs_cluster = true;
     } else if (tokens_.accept(".blocksareclusters")) {

@@ -10,6 +10,7 @@ namespace {
 
 constexpr unsigned kDeepestNesting = 200;
 constexpr std::size_t kLargestText = 256U << 20U;
+constexpr std::size_t kMostTokens = 20'000'000;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
@@ -53,6 +54,9 @@ Token Tokens::peek_second() const {
 }
 
 Token Tokens::take() {
+  if (++taken_ > kMostTokens) {
+    refuse(fmt::format("a PTX file may have at most {} tokens", kMostTokens));
+  }
   const Token taken = next_;
   skip_blanks();
   const std::size_t start = at_;

@@ -63,6 +63,7 @@ class Tokens {
   std::string_view text_;
   std::string_view file_;
   std::size_t at_ = 0;
+  std::size_t taken_ = 0;
   std::uint32_t line_ = 1;
   Token next_;
 };

@@ -17,6 +17,7 @@ from units import Unit, pack
 
 # What sources that are each right may show together: the compiler's errors, and a check that compares declarations.
 MAY_COME_FROM_JOINING = re.compile(r"error: .*\[(clang-diagnostic-error|bugprone-forward-declaration-namespace)")
+START_OF_FINDING = re.compile(r"^(?=/.*: error: )", re.MULTILINE)
 
 
 class Tidy:
@@ -89,7 +90,9 @@ def lint(root: Path, files: list[Path], jobs: int) -> int:
     changed = [source for source in sources if not tidy.stamp(source).exists()]
     units = pack(changed)
     with ThreadPoolExecutor(jobs) as pool:
-        findings = [text for text in pool.map(tidy.check, units) if text]
+        reports = list(pool.map(tidy.check, units))
+    # A finding in a header comes from every unit that includes it.
+    findings = list(dict.fromkeys(text for report in reports for text in START_OF_FINDING.split(report) if text))
     findings += [f"{path}: nothing builds this file\n" for path in unbuilt]
     print(*findings, sep="", end="")
     print(f"clang-format: {'failed' if unformatted else 'clean'} on {len(files)} files")

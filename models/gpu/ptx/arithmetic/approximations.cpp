@@ -10,8 +10,6 @@
 namespace systole::ptx::arithmetic {
 namespace {
 
-using enum Type;
-
 /// Of an angle in whole turns.
 float sine_of_turns(double turns) {
   turns -= std::round(turns);
@@ -28,15 +26,12 @@ float sine_of_turns(double turns) {
 
 double turns_of(float angle) { return angle * (std::numbers::inv_pi / 2); }
 
-float sine(float x) {
-  // The unit flushes subnormals, with or without .ftz.
-  return std::abs(x) < 0x1p-14F ? flushed(x) : sine_of_turns(turns_of(x));
-}
+float sine(float x) { return std::abs(x) < 0x1p-14F ? x : sine_of_turns(turns_of(x)); }
 
 float cosine(float x) { return sine_of_turns(turns_of(x) + 0.25); }
 
 float logarithm(float x) {
-  if (x == 0 || !(x > 0) || std::isinf(x)) {
+  if (!(x > 0) || std::isinf(x)) {
     return x == 0 ? -std::numeric_limits<float>::infinity() : std::sqrt(x);
   }
   int exponent = 0;

@@ -4,8 +4,6 @@
 namespace systole::ptx::arithmetic {
 namespace {
 
-using enum Type;
-
 constexpr std::uint64_t kNoBit = 0xffff'ffff;
 
 unsigned significant_bits(std::uint64_t value) { return 64 - static_cast<unsigned>(std::countl_zero(value)); }
@@ -48,18 +46,20 @@ std::uint64_t brev_lane(Lane& lane) {
   return bits >> (64 - bits_of(lane.mode.type));
 }
 
-/// A field's position or length.
-unsigned field_size(std::uint64_t operand) { return static_cast<unsigned>(std::min<std::uint64_t>(operand % 256, 64)); }
+/// A field's position or length. ptxas's code for 64 bits does not cut it to a byte, as the manual's does.
+unsigned field_size(std::uint64_t operand, Mode mode) {
+  return static_cast<unsigned>(std::min<std::uint64_t>(bits_of(mode.type) == 64 ? operand : operand % 256, 64));
+}
 
 std::uint64_t bfe_lane(Lane& lane) {
-  const unsigned length = field_size(lane.c);
-  const std::uint64_t shifted = wrap(extend(lane.a, lane.mode.type) >> field_size(lane.b));
+  const unsigned length = field_size(lane.c, lane.mode);
+  const std::uint64_t shifted = wrap(extend(lane.a, lane.mode.type) >> field_size(lane.b, lane.mode));
   return length == 0 ? 0 : wrap(extend(shifted, length, is_signed(lane.mode.type)));
 }
 
 std::uint64_t bfi_lane(Lane& lane) {
-  const unsigned position = field_size(lane.c);
-  const std::uint64_t field = wrap(Int128{low_bits(field_size(lane.d))} << position);
+  const unsigned position = field_size(lane.c, lane.mode);
+  const std::uint64_t field = wrap(Int128{low_bits(field_size(lane.d, lane.mode))} << position);
   return (lane.b & ~field) | (wrap(Int128{lane.a} << position) & field);
 }
 

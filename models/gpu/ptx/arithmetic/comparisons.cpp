@@ -5,8 +5,6 @@
 namespace systole::ptx::arithmetic {
 namespace {
 
-using enum Type;
-
 /// In the order of every list of relations below.
 constexpr std::array<std::uint8_t, 14> kRelations{
     kEqual,

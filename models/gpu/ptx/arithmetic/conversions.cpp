@@ -5,8 +5,6 @@
 namespace systole::ptx::arithmetic {
 namespace {
 
-using enum Type;
-
 constexpr unsigned kTf32Padding = 13;
 
 std::uint64_t integer_to_integer(Lane& lane) {

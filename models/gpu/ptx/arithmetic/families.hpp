@@ -5,6 +5,8 @@
 // Each decodes one statement. Opcodes that share a function differ in the operation.
 namespace systole::ptx::arithmetic {
 
+using enum Type;
+
 using Decode = Instruction(Decoder&, Operation);
 
 // integers.cpp

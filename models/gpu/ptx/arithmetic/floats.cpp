@@ -5,8 +5,6 @@
 namespace systole::ptx::arithmetic {
 namespace {
 
-using enum Type;
-
 /// What a tensor copy fills in beyond a tensor's edge, in either 16-bit format.
 constexpr std::uint64_t kOutOfBoundsNan = 0x7ff7;
 
@@ -31,7 +29,7 @@ Real exact_result(const Lane& lane, Format format) {
   }
 }
 
-/// Only f64 instructions hand a NaN's payload on.
+/// Only f64 instructions hand a NaN's payload on. PTX does not say which of several.
 std::uint64_t nan_from(const Lane& lane, Format format) {
   if (lane.mode.type == kF64) {
     for (const std::uint64_t input : {lane.b, lane.c, lane.a}) {

@@ -4,8 +4,6 @@
 namespace systole::ptx::arithmetic {
 namespace {
 
-using enum Type;
-
 /// Which part of a product an instruction keeps.
 enum Part : std::uint8_t { kLowPart, kHighPart, kWholeProduct };
 
@@ -65,7 +63,7 @@ std::uint64_t add_carrying(Lane& lane, std::uint64_t a, std::uint64_t b, std::ui
   return wrap(total);
 }
 
-/// As on the GPU, a difference is a + ~b + carry, so the flag is set when nothing was borrowed.
+/// As in ptxas's code, a difference is a + ~b + carry, so the flag is set when nothing was borrowed.
 std::uint64_t carried_sum_lane(Lane& lane) {
   return add_carrying(lane, lane.a, lane.mode.operation == Operation::kAdd ? lane.b : ~lane.b, lane.c);
 }

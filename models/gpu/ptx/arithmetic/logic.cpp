@@ -5,8 +5,6 @@
 namespace systole::ptx::arithmetic {
 namespace {
 
-using enum Type;
-
 std::uint64_t logic_lane(Lane& lane) { return combine_bits(lane.mode.operation, lane.a, lane.b); }
 
 void predicate_logic(const Instruction& instruction, const Lanes& lanes) {

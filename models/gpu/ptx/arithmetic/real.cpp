@@ -51,7 +51,7 @@ std::uint64_t rounded_magnitude(const Real& a, Format format, Mode mode) {
   const int fraction_bits = static_cast<int>(format.fraction_bits);
   const int leading = a.exponent + width_in_bits(a.significand) - 1;
   if (mode.has(kFlush) && leading < least) {
-    // The GPU rounds as if exponents had no end, and flushes what is then still too small.
+    // As ptxas does with constants: round as if exponents had no end, and flush what is then still too small.
     const bool carries = count_units(a, leading - fraction_bits, mode.rounding) >> (fraction_bits + 1) != 0;
     return carries && leading + 1 == least ? 1ULL << format.fraction_bits : 0;
   }

@@ -28,7 +28,7 @@ float minus_flushing(float a, float b) { return plus_flushing(a, -b); }
 float lesser_flushing(float a, float b) { return lesser(flushed(a), flushed(b)); }
 float greater_flushing(float a, float b) { return greater(flushed(a), flushed(b)); }
 
-/// The GPU flushes by how a result would round without subnormals, which shows in twice the result. Doubling the lesser
+/// Flushing goes by how a result would round without subnormals, which shows in twice the result. Doubling the lesser
 /// factor, and c, can only overflow where the result is far from tiny.
 float fused_flushing(float a, float b, float c) {
   a = flushed(a);
@@ -58,7 +58,7 @@ float keeping(float a) {
 float fast_divided(float a, float b) { return canonical(fast_quotient(a, b)); }
 float fast_divided_flushing(float a, float b) { return flushed(fast_divided(flushed(a), flushed(b))); }
 
-/// Gives a NaN result the payload that the GPU would.
+/// Gives a NaN result an input's payload, chosen alike on every host.
 double with_payload(double result, double a, double b, double c) {
   const auto nan_or = [](double value, std::uint64_t bits, std::uint64_t otherwise) {
     return otherwise ^ ((bits ^ otherwise) & (0 - static_cast<std::uint64_t>(value != value)));

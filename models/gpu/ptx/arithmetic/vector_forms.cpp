@@ -8,6 +8,8 @@
 namespace systole::ptx::arithmetic {
 namespace {
 
+bool vector_forms_allowed = true;
+
 using FormsBySpelling = std::map<std::string, const VectorForm*, std::less<>>;
 
 void add_spellings(FormsBySpelling& forms, const std::string& start, std::string_view rest, const VectorForm& form) {
@@ -37,10 +39,12 @@ FormsBySpelling all_vector_forms() {
 
 }  // namespace
 
+void allow_vector_forms(bool allowed) { vector_forms_allowed = allowed; }
+
 Execute vector_form(std::string_view spelling) {
   static const FormsBySpelling forms = all_vector_forms();
   const auto found = forms.find(spelling);
-  if (found == forms.end()) {
+  if (found == forms.end() || !vector_forms_allowed) {
     return nullptr;
   }
   static const bool has_avx2 = (hwy::SupportedTargets() & HWY_AVX2) != 0;

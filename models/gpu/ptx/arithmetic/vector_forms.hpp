@@ -20,4 +20,7 @@ std::span<const VectorForm> conversion_vector_forms();
 /// The best on this host for an opcode and its modifiers, like "fma.rn.f32", or null.
 Execute vector_form(std::string_view spelling);
 
+/// For tests, which compare them with the general forms.
+void allow_vector_forms(bool allowed);
+
 }  // namespace systole::ptx::arithmetic

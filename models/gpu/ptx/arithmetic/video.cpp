@@ -4,10 +4,9 @@
 #include <systole/ptx/arithmetic/families.hpp>
 #include <systole/ptx/arithmetic/lane_functions.hpp>
 
+// These follow the manual. ptxas's code for the scalar ones departs from it; see docs/ptx-arithmetic.md.
 namespace systole::ptx::arithmetic {
 namespace {
-
-using enum Type;
 
 /// What the operands' suffixes say. It travels as a constant, the fourth input. In scalar instructions each is a Field;
 /// in SIMD ones `a` and `b` have a hex digit for each element, and `d` a bit.

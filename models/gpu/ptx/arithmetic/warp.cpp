@@ -5,7 +5,6 @@
 namespace systole::ptx::arithmetic {
 namespace {
 
-using enum Type;
 using Words = std::array<std::uint32_t, kLanes>;
 
 enum Shuffle : std::uint8_t { kFromBelow, kFromAbove, kButterfly, kByIndex };

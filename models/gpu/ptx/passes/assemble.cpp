@@ -21,10 +21,11 @@ unsigned imitate_ptxas(passes::FlowGraph& graph, unsigned register_budget) {
   passes::convert_branches(graph);
   passes::lay_out(graph);
   passes::balance_pipes(graph);
-  passes::sink(graph);
-  const unsigned limit = passes::pressure_limit(passes::peak_pressure(graph), register_budget);
-  passes::schedule(graph, limit);
-  return std::min(passes::peak_pressure(graph), limit);
+  const passes::Pressure pressure(graph);
+  passes::sink(graph, pressure);
+  const unsigned limit = passes::pressure_limit(pressure.peak(graph), register_budget);
+  passes::schedule(graph, pressure, limit);
+  return std::min(pressure.peak(graph), limit);
 }
 
 }  // namespace
@@ -32,7 +33,7 @@ unsigned imitate_ptxas(passes::FlowGraph& graph, unsigned register_budget) {
 Code assemble(Routine routine, bool optimise, unsigned register_budget) {
   passes::FlowGraph graph = passes::graph_of(std::move(routine));
   passes::lay_out(graph);
-  const unsigned pressure = optimise ? imitate_ptxas(graph, register_budget) : passes::peak_pressure(graph);
+  const unsigned pressure = optimise ? imitate_ptxas(graph, register_budget) : passes::Pressure(graph).peak(graph);
   passes::Allocation allocation = passes::allocate(graph);
   Code code = passes::emit(graph);
   code.constants = std::move(allocation.constants);

@@ -24,6 +24,16 @@ bool synchronises(const Instruction& instruction) {
          !(is<Compute, ReadSpecial, Prefetch, LoadMatrix, StoreMatrix, AsyncCopy>(instruction) || forgets(instruction));
 }
 
+std::vector<bool> results_read(const std::vector<std::vector<Dependence>>& dependences) {
+  std::vector<bool> read(dependences.size());
+  for (const std::vector<Dependence>& of_one : dependences) {
+    for (const auto& [on, for_result] : of_one) {
+      read[on] = read[on] || for_result;
+    }
+  }
+  return read;
+}
+
 DependenceFinder::DependenceFinder(const FlowGraph& graph)
     : graph_(graph), of_products_(product_registers(graph)), registers_(graph.registers()) {}
 

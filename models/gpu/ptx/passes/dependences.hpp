@@ -16,6 +16,9 @@ struct Dependence {
 /// Whether other threads or units may see it, or it them, so that no access to memory may cross it.
 bool synchronises(const Instruction& instruction);
 
+/// For each instruction, whether another of its block needs its result.
+std::vector<bool> results_read(const std::vector<std::vector<Dependence>>& dependences);
+
 /// Works out which instructions of a block must stay in order.
 class DependenceFinder {
  public:

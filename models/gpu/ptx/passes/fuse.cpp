@@ -213,7 +213,11 @@ void balance_pipes(FlowGraph& graph) {
     // Those that move are spread evenly among those that could.
     int owed = 0;
     for (Instruction& instruction : block.code) {
-      if (suits_multiplier(instruction) && (owed += excess / 2) >= movable) {
+      if (!suits_multiplier(instruction)) {
+        continue;
+      }
+      owed += excess / 2;
+      if (owed >= movable) {
         owed -= movable;
         instruction.cost.pipe = Pipe::kMultiply;
       }

@@ -1,7 +1,5 @@
 #include <algorithm>
 #include <systole/ptx/passes/headroom.hpp>
-#include <unordered_map>
-#include <utility>
 
 namespace systole::ptx::passes {
 namespace {
@@ -13,56 +11,70 @@ constexpr std::size_t kMostHeldThroughOne = 3;
 
 Headroom::Headroom(const Block& block, std::span<const std::uint32_t> live_in, std::span<const std::uint32_t> live_out,
                    std::span<const int> weights) {
-  std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> held_by;
-  const auto add_value = [&](std::uint32_t reg, bool held) {
-    held_by[reg] = {static_cast<std::uint32_t>(values_.size())};
-    values_.push_back({.weight = weights[reg], .held = held});
-  };
-  int pressure = 0;
-  for (const std::uint32_t reg : live_in) {
-    add_value(reg, true);
-    pressure += weights[reg];
-  }
+  Holdings holdings;
   for (const Instruction& instruction : block.code) {
-    std::vector<std::uint32_t> used;
-    const auto use = [&](const Operand& reg) {
-      const std::vector<std::uint32_t>& held = held_by[reg.index];
-      used.insert(used.end(), held.begin(), held.end());
-    };
-    for_each_read(instruction, use);
-    if (is_free(instruction)) {
-      used.resize(std::min(used.size(), kMostHeldThroughOne));
-      for (const Operand& reg : instruction.outputs) {
-        held_by[reg.index] = used;
+    for_each_register(instruction, [&](const Operand& reg) {
+      const auto [holding, added] = holdings.try_emplace(reg.index);
+      if (added && std::ranges::binary_search(live_in, reg.index)) {
+        holding->second = {add_value(weights[reg.index], true)};
       }
-      used_.emplace_back();
-      continue;
-    }
-    for (const Operand& reg : instruction.outputs) {
-      if (!instruction.guard || held_by[reg.index].empty()) {
-        add_value(reg.index, false);
-      }
-      use(reg);
-    }
-    std::ranges::sort(used);
-    used.erase(std::unique(used.begin(), used.end()), used.end());
-    for (const std::uint32_t value : used) {
-      ++values_[value].users;
-    }
-    used_.push_back(std::move(used));
+    });
+    used_.push_back(follow(instruction, holdings, weights));
+    count_user(used_.back());
   }
-  for (const std::uint32_t reg : live_out) {
-    for (const std::uint32_t value : held_by[reg]) {
-      ++values_[value].users;
+  for (const auto& [reg, values] : holdings) {
+    if (std::ranges::binary_search(live_out, reg)) {
+      count_user(values);
     }
   }
 
+  int pressure = 0;
+  for (const std::uint32_t reg : live_in) {
+    pressure += weights[reg];
+  }
   const std::vector<Value> at_start = values_;
   for (std::uint32_t instruction = 0; instruction < used_.size(); ++instruction) {
-    pressure_.push_back(pressure += growth(instruction));
+    pressure += growth(instruction);
+    pressure_.push_back(pressure);
     issue(instruction, instruction);
   }
   values_ = at_start;
+}
+
+std::uint32_t Headroom::add_value(int weight, bool held) {
+  values_.push_back({.weight = weight, .held = held});
+  return static_cast<std::uint32_t>(values_.size() - 1);
+}
+
+void Headroom::count_user(const Values& values) {
+  for (const std::uint32_t value : values) {
+    ++values_[value].users;
+  }
+}
+
+Headroom::Values Headroom::follow(const Instruction& instruction, Holdings& holdings, std::span<const int> weights) {
+  Values used;
+  const auto use = [&](const Operand& reg) {
+    const Values& held = holdings[reg.index];
+    used.insert(used.end(), held.begin(), held.end());
+  };
+  for_each_read(instruction, use);
+  if (is_free(instruction)) {
+    used.resize(std::min(used.size(), kMostHeldThroughOne));
+    for (const Operand& reg : instruction.outputs) {
+      holdings[reg.index] = used;
+    }
+    return {};
+  }
+  for (const Operand& reg : instruction.outputs) {
+    if (!instruction.guard || holdings[reg.index].empty()) {
+      holdings[reg.index] = {add_value(weights[reg.index], false)};
+    }
+    use(reg);
+  }
+  std::ranges::sort(used);
+  used.erase(std::unique(used.begin(), used.end()), used.end());
+  return used;
 }
 
 int Headroom::growth(std::uint32_t instruction) const {

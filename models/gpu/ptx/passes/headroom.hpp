@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <systole/ptx/passes/flow_graph.hpp>
+#include <unordered_map>
 #include <vector>
 
 namespace systole::ptx::passes {
@@ -21,7 +22,7 @@ class Headroom {
   /// After that instruction.
   int pressure_at(std::uint32_t instruction) const { return pressure_[instruction]; }
 
-  int peak() const { return std::ranges::max(pressure_); }
+  int peak() const { return pressure_.empty() ? 0 : std::ranges::max(pressure_); }
 
   /// It issues ahead of those from `first` on.
   void issue(std::uint32_t instruction, std::uint32_t first);
@@ -33,8 +34,15 @@ class Headroom {
     bool held = false;
   };
 
+  using Values = std::vector<std::uint32_t>;
+  using Holdings = std::unordered_map<std::uint32_t, Values>;  ///< By register.
+
+  std::uint32_t add_value(int weight, bool held);
+  void count_user(const Values& values);
+  Values follow(const Instruction& instruction, Holdings& holdings, std::span<const int> weights);
+
   std::vector<Value> values_;
-  std::vector<std::vector<std::uint32_t>> used_;  ///< The values that each instruction reads or writes.
+  std::vector<Values> used_;  ///< The values that each instruction reads or writes.
   std::vector<int> pressure_;
 };
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <systole/ptx/passes/liveness.hpp>
 #include <utility>
 
@@ -17,9 +18,11 @@ std::vector<Label> earliest_reachable(const FlowGraph& graph) {
   return earliest;
 }
 
+using Labels = boost::container::small_vector<Label, 4>;
+
 struct Mentions {
-  std::vector<Label> reads;  ///< The blocks that read it before any unguarded write.
-  std::vector<Label> kills;  ///< Those with an unguarded write.
+  Labels reads;  ///< The blocks that read it before any unguarded write.
+  Labels kills;  ///< Those with an unguarded write.
   Label earliest = kNowhere;
 };
 
@@ -27,7 +30,7 @@ std::vector<Mentions> mentions_of(const FlowGraph& graph) {
   const std::vector<Label> earliest = earliest_reachable(graph);
   std::vector<Mentions> mentions(graph.registers());
   for (Label label = 0; label < graph.blocks.size(); ++label) {
-    const auto has = [&](const std::vector<Label>& labels) { return !labels.empty() && labels.back() == label; };
+    const auto has = [&](const Labels& labels) { return !labels.empty() && labels.back() == label; };
     for (const Instruction& instruction : graph.blocks[label].code) {
       for_each_read(instruction, [&](const Operand& reg) {
         Mentions& of = mentions[reg.index];
@@ -55,14 +58,36 @@ void extend(Life& life, Span span) {
   }
 }
 
-/// Sets are filled one register at a time, so a repeat can only be of the last.
-bool add_once(std::vector<std::uint32_t>& set, std::uint32_t reg) {
-  const bool added = set.empty() || set.back() != reg;
-  if (added) {
-    set.push_back(reg);
+/// A set of registers for each block, filled one register at a time. Each is sized once, at the end.
+class Sets {
+ public:
+  explicit Sets(std::size_t blocks) : last_(blocks, kNowhere), sizes_(blocks) {}
+
+  bool add(Label label, std::uint32_t reg) {
+    if (std::exchange(last_[label], reg) == reg) {
+      return false;
+    }
+    ++sizes_[label];
+    members_.emplace_back(label, reg);
+    return true;
   }
-  return added;
-}
+
+  std::vector<std::vector<std::uint32_t>> by_block() const {
+    std::vector<std::vector<std::uint32_t>> sets(sizes_.size());
+    for (std::size_t label = 0; label < sets.size(); ++label) {
+      sets[label].reserve(sizes_[label]);
+    }
+    for (const auto& [label, reg] : members_) {
+      sets[label].push_back(reg);
+    }
+    return sets;
+  }
+
+ private:
+  std::vector<std::uint32_t> last_;
+  std::vector<std::uint32_t> sizes_;
+  std::vector<std::pair<Label, std::uint32_t>> members_;
+};
 
 class LifeRecorder {
  public:
@@ -120,34 +145,31 @@ class LifeRecorder {
 Liveness liveness_of(const FlowGraph& graph) {
   const auto before = predecessors(graph);
   std::vector<Mentions> mentions = mentions_of(graph);
-  Liveness live;
-  live.in.resize(graph.blocks.size());
-  live.out.resize(graph.blocks.size());
-  live.unwritten.resize(mentions.size());
+  Sets in(graph.blocks.size());
+  Sets out(graph.blocks.size());
+  std::vector<bool> unwritten(mentions.size());
   std::vector<std::uint32_t> killed(graph.blocks.size(), kNowhere);
   for (std::uint32_t reg = 0; reg < mentions.size(); ++reg) {
     for (const Label label : mentions[reg].kills) {
       killed[label] = reg;
     }
-    bool unwritten = false;
-    for (std::vector<Label>& work = mentions[reg].reads; !work.empty();) {
+    for (Labels& work = mentions[reg].reads; !work.empty();) {
       const Label label = work.back();
       work.pop_back();
-      unwritten |= label == 0;
+      unwritten[reg] = unwritten[reg] || label == 0;
       for (const Label from : before[label]) {
         if (from < mentions[reg].earliest) {
-          unwritten = true;
+          unwritten[reg] = true;
           continue;
         }
-        add_once(live.in[label], reg);
-        if (add_once(live.out[from], reg) && killed[from] != reg) {
+        in.add(label, reg);
+        if (out.add(from, reg) && killed[from] != reg) {
           work.push_back(from);
         }
       }
     }
-    live.unwritten[reg] = unwritten;
   }
-  return live;
+  return {.in = in.by_block(), .out = out.by_block(), .unwritten = std::move(unwritten)};
 }
 
 std::vector<Life> lives_of(const FlowGraph& graph, bool (*lingers)(const Instruction&)) {
@@ -163,14 +185,14 @@ std::vector<Life> lives_of(const FlowGraph& graph, bool (*lingers)(const Instruc
   return recorder.take();
 }
 
-std::vector<bool> written_once(const FlowGraph& graph) {
+std::vector<bool> written_once(const FlowGraph& graph, const Liveness& live) {
   std::vector<unsigned> writes(graph.registers());
   for_each_instruction(graph, [&](const Instruction& instruction) {
     for (const Operand& reg : instruction.outputs) {
       writes[reg.index] += instruction.guard ? 2 : 1;
     }
   });
-  std::vector<bool> once = liveness_of(graph).unwritten;
+  std::vector<bool> once = live.unwritten;
   for (std::size_t reg = 0; reg < once.size(); ++reg) {
     once[reg] = !once[reg] && writes[reg] == 1;
   }

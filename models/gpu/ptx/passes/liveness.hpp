@@ -30,6 +30,7 @@ std::vector<Life> lives_of(const FlowGraph& graph, bool (*lingers)(const Instruc
 
 /// For each register, whether it has one write, which is unguarded and comes before every read on every path. An
 /// instruction that reads only such registers has the same value wherever its output is read.
-std::vector<bool> written_once(const FlowGraph& graph);
+std::vector<bool> written_once(const FlowGraph& graph, const Liveness& live);
+inline std::vector<bool> written_once(const FlowGraph& graph) { return written_once(graph, liveness_of(graph)); }
 
 }  // namespace systole::ptx::passes

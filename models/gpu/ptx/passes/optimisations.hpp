@@ -1,6 +1,7 @@
 #pragma once
 
 #include <systole/ptx/passes/flow_graph.hpp>
+#include <systole/ptx/passes/pressure.hpp>
 
 // What ptxas does, in the order in which assemble() does it. Each pass takes a graph that has been laid out, and
 // changes no value. See docs/ptx-passes.md.
@@ -31,9 +32,9 @@ void convert_branches(FlowGraph& graph);
 void balance_pipes(FlowGraph& graph);
 
 /// Delays what takes more registers than it frees until its result is needed, where that lowers a block's pressure.
-void sink(FlowGraph& graph);
+void sink(FlowGraph& graph, const Pressure& pressure);
 
 /// Reorders each block so that a warp stalls less, keeping to `most_live` machine registers where the given order does.
-void schedule(FlowGraph& graph, unsigned most_live);
+void schedule(FlowGraph& graph, const Pressure& pressure, unsigned most_live);
 
 }  // namespace systole::ptx::passes

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <systole/ptx/passes/liveness.hpp>
 #include <systole/ptx/passes/pressure.hpp>
 
 namespace systole::ptx::passes {
@@ -25,8 +24,7 @@ bool may_be_uniform(const Instruction& instruction) {
                                   (pipe == Pipe::kNone || pipe == Pipe::kInteger || pipe == Pipe::kMultiply));
 }
 
-}  // namespace
-
+/// What is the same in every lane stays in the constant bank or in a uniform register.
 std::vector<int> weights_of(const FlowGraph& graph) {
   std::vector<std::vector<const Instruction*>> readers(graph.registers());
   std::vector<const Instruction*> varying;
@@ -50,22 +48,14 @@ std::vector<int> weights_of(const FlowGraph& graph) {
   return weights;
 }
 
-unsigned peak_pressure(const FlowGraph& graph) {
-  const std::vector<int> weights = weights_of(graph);
-  const std::vector<Life> lives = lives_of(graph);
-  std::vector<int> changes;
-  for (std::size_t reg = 0; reg < lives.size(); ++reg) {
-    for (const Span& span : lives[reg]) {
-      changes.resize(std::max<std::size_t>(changes.size(), span.end + 1));
-      changes[span.start] += weights[reg];
-      changes[span.end] -= weights[reg];
-    }
-  }
-  int pressure = 0;
+}  // namespace
+
+Pressure::Pressure(const FlowGraph& graph) : live_(liveness_of(graph)), weights_(weights_of(graph)) {}
+
+unsigned Pressure::peak(const FlowGraph& graph) const {
   int peak = 0;
-  for (const int change : changes) {
-    pressure += change;
-    peak = std::max(peak, pressure);
+  for (Label label = 0; label < graph.blocks.size(); ++label) {
+    peak = std::max(peak, along(graph.blocks[label], label).peak());
   }
   return static_cast<unsigned>(peak);
 }

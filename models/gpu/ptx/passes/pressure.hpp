@@ -2,16 +2,29 @@
 
 #include <cstdint>
 #include <systole/ptx/passes/flow_graph.hpp>
+#include <systole/ptx/passes/headroom.hpp>
+#include <systole/ptx/passes/liveness.hpp>
 #include <vector>
 
 // Pressure is how many of a thread's 32-bit machine registers hold a value.
 namespace systole::ptx::passes {
 
-/// What each register adds to it. What is the same in every lane stays in the constant bank or a uniform register.
-std::vector<int> weights_of(const FlowGraph& graph);
+/// It stays valid while instructions are only reordered within their blocks.
+class Pressure {
+ public:
+  explicit Pressure(const FlowGraph& graph);
 
-/// For a graph that has been laid out.
-unsigned peak_pressure(const FlowGraph& graph);
+  const std::vector<std::uint32_t>& live_in(Label label) const { return live_.in[label]; }
+
+  /// Along these instructions, which are that block's in some order.
+  Headroom along(const Block& block, Label label) const { return {block, live_.in[label], live_.out[label], weights_}; }
+
+  unsigned peak(const FlowGraph& graph) const;
+
+ private:
+  Liveness live_;
+  std::vector<int> weights_;  ///< What each register adds.
+};
 
 /// An estimate of what ptxas would give each thread.
 unsigned machine_registers_for(unsigned pressure);

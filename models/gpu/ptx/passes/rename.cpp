@@ -133,7 +133,7 @@ void rename_temporaries(FlowGraph& graph) {
     }
   }
   const Liveness live = liveness_of(graph);
-  const std::vector<bool> once = written_once(graph);
+  const std::vector<bool> once = written_once(graph, live);
   for (Label label = 0; label < graph.blocks.size(); ++label) {
     rename_within(graph, graph.blocks[label], live.out[label], once);
   }

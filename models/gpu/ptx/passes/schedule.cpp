@@ -2,7 +2,6 @@
 #include <array>
 #include <systole/ptx/passes/dependences.hpp>
 #include <systole/ptx/passes/headroom.hpp>
-#include <systole/ptx/passes/liveness.hpp>
 #include <systole/ptx/passes/optimisations.hpp>
 #include <systole/ptx/passes/pressure.hpp>
 #include <tuple>
@@ -97,15 +96,14 @@ class BlockScheduler {
         release(index, nodes_[index].ready);
       }
     }
-    while (first_ < nodes_.size()) {
-      if (nodes_[first_].released) {
-        ++first_;
-      } else {
+    const std::vector<bool> read = results_read(dependences_);
+    for (; first_ < nodes_.size(); ++first_) {
+      while (!nodes_[first_].released) {
         issue(choose());
       }
-    }
-    for (std::uint32_t index = 0; index < nodes_.size(); ++index) {
-      place(index);
+      if (!read[first_]) {
+        place(first_);
+      }
     }
     code_ = in_order(std::move(code_), order_);
   }
@@ -204,9 +202,7 @@ class BlockScheduler {
 
 }  // namespace
 
-void schedule(FlowGraph& graph, unsigned most_live) {
-  const Liveness live = liveness_of(graph);
-  const std::vector<int> weights = weights_of(graph);
+void schedule(FlowGraph& graph, const Pressure& pressure, unsigned most_live) {
   std::vector<bool> loaded(graph.registers());
   for_each_instruction(graph, [&](const Instruction& instruction) {
     for (const Operand& reg : instruction.outputs) {
@@ -219,9 +215,8 @@ void schedule(FlowGraph& graph, unsigned most_live) {
     if (block.code.size() < 3) {
       continue;
     }
-    BlockScheduler scheduler(block, finder.of(block), Headroom(block, live.in[label], live.out[label], weights),
-                             static_cast<int>(most_live));
-    scheduler.allow_for_loads(loaded, live.in[label]);
+    BlockScheduler scheduler(block, finder.of(block), pressure.along(block, label), static_cast<int>(most_live));
+    scheduler.allow_for_loads(loaded, pressure.live_in(label));
     scheduler.run();
   }
 }

@@ -2,7 +2,6 @@
 #include <numeric>
 #include <systole/ptx/passes/dependences.hpp>
 #include <systole/ptx/passes/headroom.hpp>
-#include <systole/ptx/passes/liveness.hpp>
 #include <systole/ptx/passes/optimisations.hpp>
 #include <systole/ptx/passes/pressure.hpp>
 #include <utility>
@@ -11,11 +10,13 @@ namespace systole::ptx::passes {
 namespace {
 
 /// A load from global memory is early on purpose.
-std::vector<bool> worth_delaying(const Block& block, Headroom headroom) {
+std::vector<bool> worth_delaying(const Block& block, const std::vector<std::vector<Dependence>>& dependences,
+                                 Headroom headroom) {
+  const std::vector<bool> read = results_read(dependences);
   std::vector<bool> worth;
   for (std::uint32_t index = 0; index < block.code.size(); ++index) {
     const Instruction& instruction = block.code[index];
-    worth.push_back((is_free(instruction) || headroom.growth(index) > 0) && !synchronises(instruction) &&
+    worth.push_back((is_free(instruction) ? read[index] : headroom.growth(index) > 0) && !synchronises(instruction) &&
                     !reads_global_memory(instruction));
     headroom.issue(index, index);
   }
@@ -41,9 +42,7 @@ std::vector<std::uint32_t> lazy_order(const std::vector<std::vector<Dependence>>
 
 }  // namespace
 
-void sink(FlowGraph& graph) {
-  const Liveness live = liveness_of(graph);
-  const std::vector<int> weights = weights_of(graph);
+void sink(FlowGraph& graph, const Pressure& pressure) {
   const auto harmless = static_cast<int>(pressure_limit(0, kNowhere));
   DependenceFinder finder(graph);
   for (Label label = 0; label < graph.blocks.size(); ++label) {
@@ -51,12 +50,13 @@ void sink(FlowGraph& graph) {
     if (block.code.size() < 3) {
       continue;
     }
-    const Headroom before(block, live.in[label], live.out[label], weights);
+    const Headroom before = pressure.along(block, label);
     if (before.peak() <= harmless) {
       continue;
     }
-    Block lazy{.code = in_order(block.code, lazy_order(finder.of(block), worth_delaying(block, before)))};
-    if (Headroom(lazy, live.in[label], live.out[label], weights).peak() < before.peak()) {
+    const auto dependences = finder.of(block);
+    Block lazy{.code = in_order(block.code, lazy_order(dependences, worth_delaying(block, dependences, before)))};
+    if (pressure.along(lazy, label).peak() < before.peak()) {
       block.code = std::move(lazy.code);
     }
   }

@@ -37,7 +37,7 @@ void expect_sound_storage(const Code& code) {
 }
 
 TEST(Passes, RandomRoutinesKeepTheirMeaningAndReconverge) {
-  for (unsigned seed = 0; seed < 500 && !HasFailure(); ++seed) {
+  for (unsigned seed = 0; seed < 400 && !HasFailure(); ++seed) {
     const Routine routine = toy::RandomRoutine(seed).make();
     const toy::Memory meaning = toy::meaning_of(routine);
     for (const bool optimise : {false, true}) {

@@ -3,17 +3,22 @@
 #include <systole/array/bare_array.hpp>
 #include <systole/catalog/platform_config.hpp>
 #include <systole/common/errors.hpp>
+#include <systole/gpu/gpu_chip.hpp>
 #include <systole/memory/bare_dram.hpp>
 #include <systole/tpu/tpu_chip.hpp>
 
 namespace systole {
 
 std::span<const Schema> platform_schemas() {
-  static const std::array schemas{tpu_schema(), bare_array_schema(), bare_dram_schema()};
+  static const std::array schemas{tpu_schema(), bare_array_schema(), bare_dram_schema(), gpu_schema()};
   return schemas;
 }
 
 PlatformConfig platform_config(const Description& description, std::optional<std::uint64_t> cores) {
+  if (description.kind == "gpu") {
+    require(!cores, "--cores", "a GPU has no TensorCores to choose among; try --set sm.count=N");
+    return gpu_config(description);
+  }
   const std::uint64_t most = description.has("cores") ? description.count("cores") : 1;
   if (cores && (*cores == 0 || *cores > most)) {
     throw InputError(fmt::format("--cores is {}, but {} has {}", *cores, description.name, most));
@@ -39,6 +44,9 @@ const MxuConfig& mxu_of(const PlatformConfig& config) {
   if (std::holds_alternative<BareDramConfig>(config)) {
     throw InputError("this platform is a memory alone, which runs only traces (FILE.trace); try -p tpu-v5e");
   }
+  if (std::holds_alternative<GpuConfig>(config)) {
+    throw InputError("this platform is a GPU, which has no MXU; try -p tpu-v5e");
+  }
   const auto* tpu = std::get_if<TpuConfig>(&config);
   return tpu != nullptr ? tpu->core.mxu : std::get<BareArrayConfig>(config).mxu;
 }
@@ -60,7 +68,7 @@ Bytes cmem_of(const PlatformConfig& config) {
 }
 
 double pe_count(const PlatformConfig& config) {
-  if (std::holds_alternative<BareDramConfig>(config)) {
+  if (std::holds_alternative<BareDramConfig>(config) || std::holds_alternative<GpuConfig>(config)) {
     return 0;
   }
   const auto* tpu = std::get_if<TpuConfig>(&config);
@@ -69,6 +77,9 @@ double pe_count(const PlatformConfig& config) {
 }
 
 double nominal_peak(const PlatformConfig& config, DataType type) {
+  if (const auto* gpu = std::get_if<GpuConfig>(&config)) {
+    return nominal_peak(*gpu, type);
+  }
   return pe_count(config) == 0 ? 0 : 2 * pe_count(config) * mxu_of(config).rate(type) * mxu_of(config).clock.real();
 }
 
@@ -81,6 +92,11 @@ std::unique_ptr<Platform> make_platform(const PlatformConfig& config, bool value
       chip.core.vpu->values = values;
     }
     return std::make_unique<TpuChip>("chip0", chip);
+  }
+  if (const auto* gpu = std::get_if<GpuConfig>(&config)) {
+    GpuConfig chip = *gpu;
+    chip.sm.values = values;
+    return std::make_unique<GpuChip>("chip0", chip);
   }
   if (const auto* dram = std::get_if<BareDramConfig>(&config)) {
     return std::make_unique<BareDram>("dram", *dram);

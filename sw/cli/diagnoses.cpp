@@ -6,6 +6,7 @@
 #include <systole/common/memory.hpp>
 #include <systole/hal/memory_map.hpp>
 #include <systole/scalar/scalar_core.hpp>
+#include <systole/sm/sm.hpp>
 #include <systole/sync/semaphore_block.hpp>
 
 namespace systole::cli {
@@ -48,10 +49,13 @@ std::string Diagnoses::origin_of_unknown(std::string_view unit, StridedRange ran
 
 std::string Diagnoses::worded(std::string_view unit, const Diagnosis& diagnosis) const {
   std::string text = fmt::format("{}: {}{}", unit, diagnosis.text, place_of(diagnosis.site));
+  if (!firmware_) {
+    return text;
+  }
   if (diagnosis.unknown_value) {
     text += fmt::format("; {}, and --timing-only keeps no values but those of integer inputs; run without it",
                         origin_of_unknown(unit, *diagnosis.range));
-  } else if (diagnosis.range && firmware_) {
+  } else if (diagnosis.range) {
     text += "; " + addresses_.locate(*diagnosis.range);
   }
   return text;
@@ -68,7 +72,9 @@ std::string Diagnoses::worded(const Race::Side& side) const {
 }
 
 std::vector<std::string> Diagnoses::unfinished() const {
+  constexpr std::size_t kMostSms = 4;
   std::vector<std::string> lines;
+  std::size_t sms = 0;
   for (const Unit* unit : units_) {
     std::optional<Diagnosis> diagnosis = unit->unfinished();
     const auto* core = dynamic_cast<const ScalarCore*>(unit);
@@ -79,9 +85,12 @@ std::vector<std::string> Diagnoses::unfinished() const {
                                  goal->count(), block->value(goal->semaphore()), core->place())};
       }
     }
-    if (diagnosis && !unit->fault()) {
+    if (diagnosis && !unit->fault() && (dynamic_cast<const Sm*>(unit) == nullptr || ++sms <= kMostSms)) {
       lines.push_back(worded(unit->name(), *diagnosis));
     }
+  }
+  if (sms > kMostSms) {
+    lines.push_back(fmt::format("SMs with unfinished blocks: these {} and {} more", kMostSms, sms - kMostSms));
   }
   return lines;
 }

@@ -10,9 +10,10 @@ namespace systole::cli {
 Progress::Progress() : terminal_(isatty(STDERR_FILENO) != 0) {}
 
 void Progress::show(std::string_view text) {
-  if (wanted()) {
+  if (terminal_ && seconds() >= kFirst) {
     std::cerr << fmt::format("\r{:.0f} s: {}\x1b[K", seconds(), text);
     shown_ = true;
+    next_ = seconds() + 0.1;
   }
 }
 

@@ -14,13 +14,17 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
 
   double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
-  bool wanted() const { return terminal_ && seconds() >= 2; }
+  /// Whether it is worth working out a new text.
+  bool wanted() const { return terminal_ && seconds() >= next_; }
   void show(std::string_view text);
   void clear();
 
  private:
+  static constexpr double kFirst = 2;
+
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   bool terminal_;
+  double next_ = kFirst;
   bool shown_ = false;
 };
 

@@ -1,14 +1,8 @@
 #include <fmt/core.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <iostream>
 #include <systole/common/errors.hpp>
-#include <systole/common/text.hpp>
-#include <systole/host/comparison.hpp>
 #include <systole/host/host_staging.hpp>
-#include <systole/numerics/passes.hpp>
 #include <systole/report/json_report.hpp>
 #include <systole/report/text_report.hpp>
 #include <systole/vcd/gtkwave_layout.hpp>
@@ -16,7 +10,9 @@
 #include "commands.hpp"
 #include "debugger.hpp"
 #include "installation.hpp"
+#include "launcher.hpp"
 #include "progress.hpp"
+#include "run_buffers.hpp"
 #include "run_files.hpp"
 #include "run_options.hpp"
 #include "simulation.hpp"
@@ -27,33 +23,18 @@ namespace {
 /// More than a waveform viewer opens.
 constexpr double kMostTracedPes = 1U << 20U;
 
-/// Integer buffers up to this size, such as flags and counters, keep their zeros in a timing-only run.
-constexpr Bytes kLargestRealZeros = 64_KiB;
-
-double host_memory() {
-  rlimit limit{};
-  getrlimit(RLIMIT_AS, &limit);
-  return std::min(static_cast<double>(limit.rlim_cur),
-                  static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)));
-}
-
-/// Refuses at once what the operating system would otherwise end by killing the process.
-void require_host_memory(const Job& job, bool check) {
-  double needed = 0;
-  double largest = 0;
-  for (const Buffer& buffer : job.buffers) {
-    // Only the references of matrix products hold whole tensors in f64.
-    const double reference =
-        buffer.size().real() + (job.flops > 0 ? 8 * static_cast<double>(element_count(buffer.shape)) : 0);
-    needed += buffer.size().real() * (buffer.host_address ? 2 : 1) + (check ? reference : 0);
-    largest = std::max(largest, buffer.size().real());
+/// Applies the options that concern only some kinds of platform, or refuses them.
+PlatformConfig config_for(const Description& description, const RunOptions& options) {
+  PlatformConfig config = platform_config(description, options.cores);
+  auto* gpu = std::get_if<GpuConfig>(&config);
+  if (gpu == nullptr) {
+    require(!options.save_launch, "--save-launch", "only a GPU's workloads can be saved; try -p h100");
+    return config;
   }
-  if (needed + largest > host_memory()) {
-    throw InputError(
-        fmt::format("the values need about {} of the host's memory, which has {}; use smaller sizes, or "
-                    "--timing-only, which stores no tensors",
-                    approximate_size(needed + largest), approximate_size(host_memory())));
-  }
+  require(!options.gdb_port, "--gdb", "GDB debugs a TPU's firmware, and cannot follow PTX; a kernel's printf works");
+  require(!options.race_check_asked, "--race-check", "races are found only among a TPU's units; drop this option");
+  gpu->sampling = gpu->sampling && options.sampling;
+  return config;
 }
 
 /// One run, from its options to its files.
@@ -62,7 +43,7 @@ class Run {
   explicit Run(RunOptions options)
       : options_(std::move(options)),
         description_(load_platform(options_.platform, options_.overrides)),
-        config_(platform_config(description_, options_.cores)),
+        config_(config_for(description_, options_)),
         files_(options_),
         job_(options_.workload->plan(options_.request, config_)) {}
 
@@ -70,24 +51,34 @@ class Run {
     if (options_.from_host) {
       stage_on_host(job_, config_);
     }
-    if (!options_.timing_only) {
-      require_host_memory(job_, options_.check);
+    const auto* gpu = std::get_if<GpuConfig>(&config_);
+    const BoundLaunch bound = gpu != nullptr ? bind_launch(job_, *gpu, {data_directory()}) : BoundLaunch{};
+    RunBuffers buffers(options_, job_, files_);
+    buffers.require_host_memory();
+    if (options_.save_launch) {
+      files_.save_launch(*options_.save_launch, to_launch_file(job_, bound, !options_.timing_only));
     }
     files_.prepare(job_);
     FirmwareConsole console(progress_);
     Simulation simulation(config_, job_, !options_.timing_only, console);
-    if (options_.race_check) {
+    if (options_.race_check && gpu == nullptr) {
       simulation.detect_races();
     }
+    const std::unique_ptr<Launcher> launcher = gpu != nullptr ? gpu_launcher(simulation, *gpu, job_, bound, console)
+                                                              : serial_launcher(simulation, config_, job_);
     start_trace(simulation);
-    upload(simulation.host());
-    const Simulation::Outcome outcome = simulate(simulation, console);
+    buffers.upload(simulation.host());
+    const Simulation::Outcome outcome = simulate(simulation, *launcher, console);
     finish_trace(outcome.cycles);
 
     RunRecord record = record_of(outcome, simulation.records(outcome.cycles));
+    launcher->complete(record);
     if (outcome.failures.empty()) {
-      download(simulation.host());
-      verify(record);
+      buffers.download(simulation.host());
+      if (buffers.has_checks()) {
+        progress_.show("checking the results");
+        buffers.verify(record);
+      }
     } else {
       files_.abandon_buffers();
     }
@@ -96,15 +87,15 @@ class Run {
   }
 
  private:
-  Simulation::Outcome simulate(Simulation& simulation, FirmwareConsole& console) {
+  Simulation::Outcome simulate(Simulation& simulation, Launcher& launcher, FirmwareConsole& console) {
     std::optional<Debugger> debugger;
     if (options_.gdb_port) {
       in_context("--gdb", [&] {
         debugger.emplace(simulation.units(), *options_.gdb_port, [&] { simulation.stop({"GDB killed the program"}); });
       });
     }
-    Simulation::Outcome outcome = simulation.run(options_.max_cycles, [&] {
-      show_progress(simulation);
+    Simulation::Outcome outcome = launcher.run(options_.max_cycles, [&] {
+      show_progress(simulation, launcher);
       if (debugger) {
         debugger->poll();
       }
@@ -147,68 +138,14 @@ class Run {
     }
   }
 
-  void upload(HostPort& host) {
-    for (const Buffer& buffer : job_.buffers) {
-      const bool filled = buffer.role != Buffer::Role::kOutput || buffer.contents;
-      if (filled && (buffer.role == Buffer::Role::kControl || !options_.timing_only)) {
-        Tensor tensor = buffer.contents ? *buffer.contents : files_.input(buffer);
-        host.upload(buffer, tensor);
-        if (options_.check) {
-          tensors_[buffer.name] = std::move(tensor);
-        }
-      } else if (!filled && options_.timing_only && job_.is_users_kernel() && !hal::is_float(buffer.type) &&
-                 buffer.size() <= kLargestRealZeros) {
-        Buffer on_chip = buffer;
-        on_chip.host_address.reset();
-        host.upload(on_chip, Tensor::zeros(buffer.type, buffer.shape));
-      }
-    }
-  }
-
-  void download(HostPort& host) {
-    for (const Buffer& buffer : job_.buffers) {
-      std::ostream* file = files_.output(buffer.name);
-      if (!tensors_.contains(buffer.name) &&
-          (options_.check || file != nullptr || files_.expected().contains(buffer.name))) {
-        tensors_[buffer.name] = host.download(buffer);
-      }
-      if (file != nullptr) {
-        write_npy(*file, tensors_[buffer.name]);
-      }
-    }
-  }
-
-  void show_progress(const Simulation& simulation) {
+  void show_progress(const Simulation& simulation, const Launcher& launcher) {
     if (std::ostream* trace = files_.vcd(); trace != nullptr && !*trace) {
       files_.finish();  // Says why the trace cannot be written, now rather than after the run.
     }
-    if (!progress_.wanted()) {
-      return;
+    if (progress_.wanted()) {
+      const std::string more = launcher.progress();
+      progress_.show(fmt::format("cycle {}{}{}", simulation.now().count(), more.empty() ? "" : ", ", more));
     }
-    double done = 0;
-    for (const UnitRecord& unit : simulation.records(simulation.now())) {
-      done += 2 * static_cast<double>(unit.counter("multiply_adds")) / passes_of(job_.flop_type);
-    }
-    const double share = std::min(done / static_cast<double>(job_.flops), 1.0);
-    progress_.show(fmt::format("cycle {}{}", simulation.now().count(),
-                               job_.flops == 0 ? "" : fmt::format(", {:.0f}% of the products", 100 * share)));
-  }
-
-  void verify(RunRecord& record) {
-    if (!options_.check && files_.expected().empty()) {
-      return;
-    }
-    progress_.show("checking the results");
-    if (const auto problem = options_.check ? job_.check(tensors_) : std::nullopt) {
-      record.failures.push_back("--check failed: " + *problem);
-    }
-    for (const auto& [name, expected] : files_.expected()) {
-      const Tensor& got = tensors_.at(name);
-      if (const auto problem = compare(name, got, expected, options_.tolerance.value_or(default_tolerance(got.type)))) {
-        record.failures.push_back(fmt::format("--expect {} failed: {}", options_.expected.at(name), *problem));
-      }
-    }
-    record.check = record.failures.empty() ? RunRecord::Check::kPass : RunRecord::Check::kFail;
   }
 
   RunRecord record_of(const Simulation::Outcome& outcome, std::vector<UnitRecord> units) const {
@@ -227,28 +164,7 @@ class Run {
     record.cycles = outcome.cycles;
     record.units = std::move(units);
     record.failures = outcome.failures;
-    if (outcome.failures.empty()) {
-      record.steps = outcome.steps;
-    }
-    if (job_.is_users_kernel()) {
-      count_flops(record);
-    }
     return record;
-  }
-
-  /// The peak is that of the mix of types which the kernel multiplied.
-  void count_flops(RunRecord& record) const {
-    std::uint64_t flops = 0;
-    double pe_cycles = 0;
-    for (const UnitRecord& unit : record.units) {
-      flops += unit.counter("flops");
-      pe_cycles += static_cast<double>(unit.counter("ideal_pe_cycles"));
-    }
-    const auto step = std::ranges::find(record.steps, job_.name, &RunRecord::Step::name);
-    if (step != record.steps.end() && flops > 0) {
-      step->flops = flops;
-      record.peak_flops = static_cast<double>(flops) / pe_cycles * pe_count(config_) * record.clock.real();
-    }
   }
 
   void publish(RunRecord& record) {
@@ -276,7 +192,6 @@ class Run {
   PlatformConfig config_;
   RunFiles files_;
   Job job_;
-  Tensors tensors_;
   std::vector<TracedProbe> traced_;
   VcdWriter::Config trace_config_;
   std::optional<VcdWriter> vcd_;

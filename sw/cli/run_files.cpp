@@ -28,7 +28,7 @@ RunFiles::RunFiles(RunOptions& options) : options_(options) {
   for (const auto& [name, path] : options.inputs) {
     NpyReader& reader = inputs_.emplace(name, NpyReader(path)).first->second;
     options.request.inputs[name] = {path, reader.type(), reader.shape(),
-                                    [&reader](DataType type) { return reader.read(type); }};
+                                    [&reader](DataType type) { return reader.read(type); }, reader.changes_width()};
   }
 }
 
@@ -58,6 +58,31 @@ void RunFiles::prepare(const Job& job) {
           fmt::format("{}: the shape is {}, but {} is {}", path, to_text(reader.shape()), name, to_text(buffer.shape)));
     }
     expected_[name] = reader.read(comparison_type(buffer.type));
+  }
+}
+
+RunFiles::NewFolders::~NewFolders() {
+  for (const std::filesystem::path& folder : innermost_first) {
+    std::error_code not_empty;
+    std::filesystem::remove(folder, not_empty);
+  }
+}
+
+void RunFiles::save_launch(const std::filesystem::path& folder, const SavedLaunch& launch) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  for (fs::path path = folder; fs::symlink_status(path, error).type() == fs::file_type::not_found && !path.empty();
+       path = path.parent_path()) {
+    folders_.innermost_first.push_back(path);
+  }
+  fs::create_directories(folder, error);
+  require(!error, "--save-launch " + in_quotes(folder.string()), "cannot make that folder: " + error.message());
+  open(folder / "launch.yaml", false)->stream() << launch.yaml;
+  for (const auto& [name, text] : launch.kernels) {
+    open(folder / name, false)->stream() << text;
+  }
+  for (const auto& [buffer, name] : launch.files) {
+    saved_inputs_[buffer] = open(folder / name, false);
   }
 }
 
@@ -101,6 +126,11 @@ Tensor RunFiles::input(const Buffer& buffer) {
 std::ostream* RunFiles::output(const std::string& buffer) {
   const auto found = outputs_.find(buffer);
   return found == outputs_.end() ? nullptr : stream_of(found->second);
+}
+
+std::ostream* RunFiles::saved_input(const std::string& buffer) {
+  const auto found = saved_inputs_.find(buffer);
+  return found == saved_inputs_.end() ? nullptr : stream_of(found->second);
 }
 
 void RunFiles::abandon_buffers() {

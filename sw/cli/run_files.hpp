@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <systole/host/job.hpp>
+#include <systole/host/launch/launch_writer.hpp>
 #include <systole/host/npy.hpp>
 #include <systole/host/output_file.hpp>
 #include <vector>
@@ -22,6 +23,9 @@ class RunFiles {
   /// Checks the names of buffers, reads what is expected, and opens the outputs.
   void prepare(const Job& job);
 
+  /// Writes all of it but its inputs, for which it opens files. The folder is made if need be.
+  void save_launch(const std::filesystem::path& folder, const SavedLaunch& launch);
+
   /// From its file, or else seeded random.
   Tensor input(const Buffer& buffer);
 
@@ -29,6 +33,7 @@ class RunFiles {
 
   /// Null for those that were not asked for.
   std::ostream* output(const std::string& buffer);
+  std::ostream* saved_input(const std::string& buffer);
   std::ostream* json() { return stream_of(json_); }
   std::ostream* vcd() { return stream_of(vcd_); }
   std::ostream* gtkwave_layout() { return stream_of(layout_); }
@@ -40,14 +45,23 @@ class RunFiles {
   void commit();
 
  private:
+  /// Removes those that are still empty in the end.
+  struct NewFolders {
+    std::vector<std::filesystem::path> innermost_first;
+
+    ~NewFolders();
+  };
+
   static std::ostream* stream_of(OutputFile* file) { return file == nullptr ? nullptr : &file->stream(); }
   OutputFile* open(const std::filesystem::path& path, bool holds_buffer);
 
   const RunOptions& options_;
+  NewFolders folders_;
   std::map<std::string, NpyReader> inputs_;
   Tensors expected_;
   std::list<OutputFile> files_;
   std::map<std::string, OutputFile*> outputs_;
+  std::map<std::string, OutputFile*> saved_inputs_;
   OutputFile* json_ = nullptr;
   OutputFile* vcd_ = nullptr;
   OutputFile* layout_ = nullptr;

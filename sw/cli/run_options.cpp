@@ -30,6 +30,8 @@ std::vector<Flag> run_flags() {
       {"expect", "NAME=FILE.npy", "compare a buffer with a file", true},
       {"tolerance", "X", "for --expect, as a share of the largest expected magnitude"},
       {"timing-only", "", "the same cycles, with no values"},
+      {"no-sampling", "", "on a GPU, simulate all of a long timing-only run"},
+      {"save-launch", "FOLDER", "also write a GPU's workload there, as a launch file with its PTX and inputs"},
       {"race-check", "", "look for races in a timing-only run too"},
       {"no-race-check", "", "do not look for races"},
       {"max-cycles", "N", "stop after N cycles, and never for a seemingly endless loop"},
@@ -66,7 +68,8 @@ std::vector<Flag> all_flags() {
 
 void print_help() {
   std::cout << "systole run WORKLOAD [options]\n\n"
-            << help_for(run_flags()) << "\nFILE.yaml: a launch file, which runs your own kernel\n";
+            << help_for(run_flags())
+            << "\nFILE.yaml: a launch file, which runs your own kernel: a RISC-V .elf, or PTX on a GPU\n";
   for (const Workload& workload : builtin_workloads()) {
     std::cout << fmt::format("\n{}: {}; --kernel {}\n", workload.name, workload.about, list_of(workload.kernels))
               << help_for(flags_of(workload));
@@ -106,7 +109,8 @@ void use_launch_file(const CommandLine& line, RunOptions& options) {
   require(!line.has("check"), "--check", "only built-in workloads have a reference; use --expect NAME=FILE.npy");
   const LaunchFile launch = read_launch_file(line.operands().front());
   options.workload = launch_workload(launch);
-  options.workload_files = {launch.path, launch.kernel};
+  options.workload_files = launch.kernels();
+  options.workload_files.push_back(launch.path);
   for (const LaunchFile::BufferEntry& buffer : launch.buffers) {
     if (buffer.file && options.inputs.emplace(buffer.name, buffer.file->string()).second) {
       std::error_code unknown;
@@ -230,6 +234,9 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   options.check = line.has("check");
   options.timing_only = line.has("timing-only");
   options.race_check = line.has("race-check") || !(options.timing_only || line.has("no-race-check"));
+  options.race_check_asked = line.has("race-check");
+  options.sampling = !line.has("no-sampling");
+  options.save_launch = line.value("save-launch");
   options.max_cycles = parsed(line, "max-cycles", [](std::string_view text) { return Cycles{parse_count(text)}; });
   if (options.max_cycles == Cycles{}) {
     throw InputError("--max-cycles is 0; it must be at least 1");

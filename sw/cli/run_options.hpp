@@ -17,7 +17,7 @@ struct RunOptions {
   using Files = std::map<std::string, std::string>;  ///< Paths by buffer.
 
   std::optional<Workload> workload;
-  std::vector<std::filesystem::path> workload_files;  ///< A trace, or a launch file and its kernel.
+  std::vector<std::filesystem::path> workload_files;  ///< A trace, or a launch file and its kernels.
   WorkloadRequest request;                            ///< Without its inputs.
   std::string platform;
   std::vector<std::string> overrides;
@@ -32,10 +32,13 @@ struct RunOptions {
   bool check = false;
   bool timing_only = false;
   bool race_check = false;
+  bool race_check_asked = false;
+  bool sampling = true;
   std::optional<Cycles> max_cycles;
   std::optional<std::uint16_t> gdb_port;
 
   std::optional<std::string> json;
+  std::optional<std::string> save_launch;
   std::optional<std::string> vcd;
   std::vector<std::string> trace_scopes;
   CycleWindow trace_window;

@@ -4,11 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <systole/common/errors.hpp>
 #include <systole/common/memory.hpp>
-#include <systole/host/host_staging.hpp>
 #include <systole/host/shipped.hpp>
-#include <systole/memory/bare_dram.hpp>
 #include <systole/scalar/scalar_core.hpp>
 
 #include "installation.hpp"
@@ -30,8 +27,7 @@ std::shared_ptr<const Program> firmware_of(const Job& job) {
 }  // namespace
 
 Simulation::Simulation(const PlatformConfig& config, const Job& job, bool values, FirmwareConsole& console)
-    : job_(job),
-      platform_(make_platform(config, values)),
+    : platform_(make_platform(config, values)),
       host_("host", *platform_),
       units_(platform_->units()),
       firmware_(firmware_of(job)),
@@ -83,76 +79,37 @@ void Simulation::advance(Cycles limit, const std::function<void()>& tick) {
   const sc_core::sc_time tick_before = sc_core::sc_get_time_resolution();
   Cycles slice{64};
   for (Cycles reached = now(); reached <= limit && sc_core::sc_pending_activity();) {
-    reached = std::min(reached + slice, limit + 1_cycles);
+    const Cycles checkpoint = checkpoint_ ? Cycles{round_up(reached.count() + 1, kCheckpoint.count())} : Cycles::max();
+    reached = std::min({reached + slice, limit + 1_cycles, checkpoint});
     const auto start = Clock::now();
     const sc_core::sc_time span = clock.until(reached) - tick_before;
     // Time must not run on past the last event, where the next step begins. SystemC warns of a slice that stands still.
     const bool eventful = sc_core::sc_time_to_pending_activity() < span;
     sc_core::sc_start(span, eventful ? sc_core::SC_EXIT_ON_STARVATION : sc_core::SC_RUN_TO_TIME);
     const bool quick = Clock::now() - start < std::chrono::milliseconds(100);
-    slice = quick ? slice * 2 : slice / 2 + 1_cycles;
+    slice = quick ? std::min(slice * 2, kLongestRun) : slice / 2 + 1_cycles;
+    if (reached == checkpoint && sc_core::sc_pending_activity()) {
+      checkpoint_();
+    }
     tick();
   }
 }
 
-void Simulation::launch() {
-  const auto* trace = std::get_if<TraceLaunch>(&job_.launch);
-  if (trace == nullptr) {
-    host_.launch(job_);
-    return;
+void Simulation::wait_until(Cycles cycle) {
+  if (cycle > now()) {
+    sc_core::sc_start(platform_->clock().until(cycle));
   }
-  // An exception cannot pass through SystemC's kernel as it is, so it waits here for the simulation to run dry.
-  dynamic_cast<BareDram&>(*platform_).player().play([this, trace]() -> std::optional<DramRequest> {
-    try {
-      return trace->requests();
-    } catch (const InputError&) {
-      bad_input_ = std::current_exception();
-      return std::nullopt;
-    }
-  });
 }
 
-Simulation::Outcome Simulation::run(std::optional<Cycles> limit, const std::function<void()>& tick) {
-  if (job_.is_users_kernel()) {
-    guard_.emplace(units_, addresses_, !limit,
-                   [this](std::string_view unit, const Diagnosis& what) { stop({diagnoses_.worded(unit, what)}); });
-  }
-  Outcome outcome;
-  std::vector<RunRecord::Step> steps;
-  const auto step = [&](const std::function<void()>& begin, const std::string& name, std::uint64_t flops) {
-    const Cycles start = outcome.cycles;
-    if (outcome.failures.empty()) {
-      if (start > now()) {
-        sc_core::sc_start(platform_->clock().until(start));  // Posted writes outlast the last event.
-      }
-      begin();
-      outcome = run_step(limit.value_or(Cycles::max()), tick);
-      steps.push_back({name, outcome.cycles - start, flops});
-    }
-  };
-  if (staged_on_host(job_)) {
-    step([this] { host_.send(job_); }, "host-to-device", 0);
-  }
-  step([this] { launch(); }, job_.name, job_.flops);
-  if (staged_on_host(job_)) {
-    step([this] { host_.fetch(job_); }, "device-to-host", 0);
-  }
-  outcome.steps = std::move(steps);
-  return outcome;
+void Simulation::explain_endless(Outcome& outcome) const {
+  std::ranges::copy(diagnoses_.unfinished(), std::back_inserter(outcome.failures));
+  outcome.failures.emplace_back("if it only needs longer, give --max-cycles, which replaces this limit");
 }
 
-Simulation::Outcome Simulation::run_step(Cycles limit, const std::function<void()>& tick) {
+Simulation::Outcome Simulation::run_dry(Cycles limit, const std::function<void()>& tick) {
   const Cycles longest = std::min(kLongestRun, platform_->clock().horizon());
   advance(std::min(limit, longest), tick);
-  if (bad_input_) {
-    std::rethrow_exception(bad_input_);
-  }
   if (fault_) {
-    if (guard_ && guard_->expired()) {
-      const std::vector<std::string> waiting = diagnoses_.unfinished();
-      fault_->failures.insert(fault_->failures.end(), waiting.begin(), waiting.end());
-      fault_->failures.emplace_back("if it only needs longer, give --max-cycles, which replaces this limit");
-    }
     return *fault_;
   }
   Outcome outcome{{}, diagnoses_.unfinished()};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <exception>
 #include <functional>
 #include <memory>
 #include <string>
@@ -8,13 +7,11 @@
 #include <systole/catalog/platform_config.hpp>
 #include <systole/host/host_port.hpp>
 #include <systole/host/job.hpp>
-#include <systole/report/run_record.hpp>
 #include <systole/tpu/race_detector.hpp>
 #include <vector>
 
 #include "diagnoses.hpp"
 #include "firmware_console.hpp"
-#include "kernel_guard.hpp"
 
 namespace systole::cli {
 
@@ -24,8 +21,9 @@ class Simulation {
   struct Outcome {
     Cycles cycles;
     std::vector<std::string> failures;  ///< Empty if the program ran to its end.
-    std::vector<RunRecord::Step> steps{};
   };
+
+  static constexpr Cycles kCheckpoint{1U << 14U};
 
   Simulation(const PlatformConfig& config, const Job& job, bool values, FirmwareConsole& console);
 
@@ -37,32 +35,37 @@ class Simulation {
   /// Ends the run in this cycle. Only the first reason counts.
   void stop(std::vector<std::string> failures);
 
+  Platform& platform() { return *platform_; }
+  const AddressBook& addresses() const { return addresses_; }
+  const Diagnoses& diagnoses() const { return diagnoses_; }
   HostPort& host() { return host_; }
   Cycles now() const { return platform_->clock().now(); }
   std::vector<ProbeSet*> probes() const;
   std::vector<UnitRecord> records(Cycles end) const;
 
-  /// Launches the job and runs until it ends, fails or passes `limit`. With no limit, a user's kernel stops when it
-  /// seems to loop for ever. Calls `tick` a few times a second.
-  Outcome run(std::optional<Cycles> limit, const std::function<void()>& tick);
+  /// `action` is called before each cycle that is a multiple of kCheckpoint, while there is work.
+  void at_checkpoints(std::function<void()> action) { checkpoint_ = std::move(action); }
+
+  void wait_until(Cycles cycle);
+
+  /// Runs until every unit has finished what it was given, or one fails, or `limit` is passed. Calls `tick` a few times
+  /// a second.
+  Outcome run_dry(Cycles limit, const std::function<void()>& tick);
+
+  /// For a run that was stopped because it seemed endless, adds what the units were doing.
+  void explain_endless(Outcome& outcome) const;
 
  private:
-  void launch();
-
-  /// Runs until every unit has finished what it was given.
-  Outcome run_step(Cycles limit, const std::function<void()>& tick);
   void advance(Cycles limit, const std::function<void()>& tick);
 
-  const Job& job_;
   std::unique_ptr<Platform> platform_;
   HostPort host_;
   std::vector<Unit*> units_;
   std::shared_ptr<const Program> firmware_;
   AddressBook addresses_;
   Diagnoses diagnoses_;
-  std::optional<KernelGuard> guard_;
   std::optional<Outcome> fault_;
-  std::exception_ptr bad_input_;
+  std::function<void()> checkpoint_;
   std::optional<RaceDetector> races_;
 };
 

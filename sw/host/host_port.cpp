@@ -31,7 +31,7 @@ HostPort::HostPort(const sc_core::sc_module_name& name, Platform& platform) : sc
 void HostPort::upload(const Buffer& buffer, const Tensor& tensor) {
   // A write only reads its payload's data.
   const std::span bytes(const_cast<std::byte*>(tensor.bytes.data()), tensor.bytes.size());
-  const Address base = buffer.host_address.value_or(on_chip(buffer));
+  const Address base = buffer.starts_on_host() ? *buffer.host_address : on_chip(buffer);
   if (buffer.layout) {
     buffer.layout->before([&](std::uint64_t in_tensor, std::uint64_t in_memory, Bytes size) {
       copy(Direction::kWrite, base + in_memory, bytes.subspan(in_tensor, size.count()));
@@ -41,10 +41,13 @@ void HostPort::upload(const Buffer& buffer, const Tensor& tensor) {
   copy(Direction::kWrite, base, bytes);
 }
 
+void HostPort::upload(Address address, std::span<const std::byte> bytes) {
+  copy(Direction::kWrite, address, {const_cast<std::byte*>(bytes.data()), bytes.size()});
+}
+
 Tensor HostPort::download(const Buffer& buffer) {
   Tensor tensor = Tensor::zeros(buffer.type, buffer.shape);
-  const bool fetched = buffer.host_address && buffer.role == Buffer::Role::kOutput;
-  const Address base = fetched ? *buffer.host_address : on_chip(buffer);
+  const Address base = buffer.ends_on_host() ? *buffer.host_address : on_chip(buffer);
   if (buffer.layout) {
     buffer.layout->after([&](std::uint64_t in_tensor, std::uint64_t in_memory, Bytes size) {
       copy(Direction::kRead, base + in_memory, std::span(tensor.bytes).subspan(in_tensor, size.count()));
@@ -57,7 +60,7 @@ Tensor HostPort::download(const Buffer& buffer) {
 
 void HostPort::send(const Job& job) {
   for (const Buffer& buffer : job.buffers) {
-    if (buffer.host_address && (buffer.role != Buffer::Role::kOutput || buffer.contents)) {
+    if (buffer.host_address && !buffer.starts_as_zeros()) {
       queue_copy(*buffer.host_address, on_chip(buffer), buffer.size());
     }
   }
@@ -65,7 +68,7 @@ void HostPort::send(const Job& job) {
 
 void HostPort::fetch(const Job& job) {
   for (const Buffer& buffer : job.buffers) {
-    if (buffer.host_address && buffer.role == Buffer::Role::kOutput) {
+    if (buffer.ends_on_host()) {
       queue_copy(on_chip(buffer), *buffer.host_address, buffer.size());
     }
   }

@@ -15,6 +15,7 @@ class HostPort : public sc_core::sc_module {
   /// A buffer that starts, or ends, in the host's memory is filled, or read, there.
   void upload(const Buffer& buffer, const Tensor& tensor);
   Tensor download(const Buffer& buffer);
+  void upload(Address address, std::span<const std::byte> bytes);
 
   /// Queues the DMA that copies the job's inputs from the host's memory, or its outputs to it. See stage_on_host().
   void send(const Job& job);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/hal/memory_map.hpp>
@@ -7,6 +8,9 @@
 
 namespace systole {
 namespace {
+
+/// Integer buffers up to this size, such as flags and counters, keep their zeros in a timing-only run.
+constexpr Bytes kLargestRealZeros = 64_KiB;
 
 struct Store {
   Buffer::Place place;
@@ -16,7 +20,7 @@ struct Store {
   std::string_view setting;
 };
 
-void fill(const Store& store, std::vector<Buffer>& buffers) {
+void fill(const Store& store, std::vector<Buffer>& buffers, Bytes gap) {
   const Bytes capacity = store.capacity;
   constexpr std::uint64_t kAlignment = 4096;
   double needed = 0;  // Only for the message; the true sum may not fit in 64 bits.
@@ -26,7 +30,8 @@ void fill(const Store& store, std::vector<Buffer>& buffers) {
     if (buffer.place != store.place) {
       continue;
     }
-    const std::uint64_t offset = round_up(std::min(used, capacity).count(), kAlignment);
+    const std::uint64_t offset =
+        round_up((std::min(used, capacity) + (sizes.empty() ? Bytes{} : gap)).count(), kAlignment);
     buffer.address = store.base + offset;
     used = Bytes{offset} + buffer.size();
     needed += buffer.size().real();
@@ -43,9 +48,26 @@ void fill(const Store& store, std::vector<Buffer>& buffers) {
 
 }  // namespace
 
-void place_buffers(std::vector<Buffer>& buffers, Bytes hbm, Bytes cmem) {
-  fill({Buffer::Place::kHbm, hal::map::kHbm, hbm, "device memory (HBM)", "hbm.size"}, buffers);
-  fill({Buffer::Place::kCmem, hal::map::kCmem, cmem, "CMEM", "cmem.size"}, buffers);
+void place_buffers(std::vector<Buffer>& buffers, Bytes hbm, Bytes cmem, Bytes gap) {
+  fill({Buffer::Place::kHbm, hal::map::kHbm, hbm, "device memory (HBM)", "hbm.size"}, buffers, gap);
+  fill({Buffer::Place::kCmem, hal::map::kCmem, cmem, "CMEM", "cmem.size"}, buffers, gap);
+}
+
+bool Job::is_users_kernel() const {
+  if (const auto* steps = std::get_if<GpuLaunch>(&launch)) {
+    return std::ranges::any_of(*steps, [](const GpuStep& step) {
+      const auto* call = std::get_if<KernelCall>(&step.work);
+      return call != nullptr && !call->ptx.empty();
+    });
+  }
+  const auto* firmware = std::get_if<FirmwareLaunch>(&launch);
+  return firmware != nullptr && firmware->program != nullptr;
+}
+
+bool Job::keeps_values(const Buffer& buffer) const {
+  const bool may_read_zeros = is_users_kernel() || std::holds_alternative<GpuLaunch>(launch);
+  return buffer.role == Buffer::Role::kControl || (may_read_zeros && buffer.starts_as_zeros() &&
+                                                   !hal::is_float(buffer.type) && buffer.size() <= kLargestRealZeros);
 }
 
 }  // namespace systole

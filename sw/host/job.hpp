@@ -40,6 +40,12 @@ struct Buffer {
     std::function<void(const Visit&)> after;   ///< As it leaves them.
   };
 
+  /// What a GPU's steps do with its copy in the host's memory.
+  struct Copies {
+    bool first_to_device = false;
+    bool to_host = false;
+  };
+
   std::string name;
   DataType type;
   Shape shape;
@@ -49,12 +55,18 @@ struct Buffer {
   Place place = Place::kHbm;
   std::optional<Address> host_address{};  ///< If it starts or ends in the host's memory.
   std::optional<Layout> layout{};
+  std::optional<Copies> copies{};  ///< Without it, the role says whether it ends in the host's memory.
+
+  bool starts_on_host() const { return host_address && (!copies || copies->first_to_device); }
+  bool ends_on_host() const { return host_address && (copies ? copies->to_host : role == Role::kOutput); }
+  bool starts_as_zeros() const { return role == Role::kOutput && !contents; }
 
   Bytes size() const { return layout ? layout->size : dense_size(type, shape); }
 };
 
-/// Gives each buffer an address in its place. Throws InputError if they exceed the HBM's or the CMEM's size.
-void place_buffers(std::vector<Buffer>& buffers, Bytes hbm, Bytes cmem = {});
+/// Gives each buffer an address in its place, at least `gap` after the one before. Throws InputError if they exceed the
+/// HBM's or the CMEM's size.
+void place_buffers(std::vector<Buffer>& buffers, Bytes hbm, Bytes cmem = {}, Bytes gap = {});
 
 /// Every core runs the kernel, each with its own arguments.
 struct FirmwareLaunch {
@@ -93,10 +105,10 @@ struct Job {
   std::function<std::optional<std::string>(const Tensors&)> check;
 
   /// Nothing is then known of it beforehand, not even its flops.
-  bool is_users_kernel() const {
-    const auto* firmware = std::get_if<FirmwareLaunch>(&launch);
-    return firmware != nullptr && firmware->program != nullptr;
-  }
+  bool is_users_kernel() const;
+
+  /// Whether a buffer has values even in a timing-only run.
+  bool keeps_values(const Buffer& buffer) const;
 };
 
 }  // namespace systole

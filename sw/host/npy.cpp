@@ -236,6 +236,7 @@ NpyReader::~NpyReader() = default;
 const Shape& NpyReader::shape() const { return state_->header.shape; }
 
 DataType NpyReader::type() const { return state_->header.type; }
+bool NpyReader::changes_width() const { return state_->header.element_size != size_of(type()); }
 
 Tensor NpyReader::read(DataType wanted) {
   return state_->naming_the_file([&] { return state_->read(wanted); });

@@ -20,6 +20,7 @@ class NpyReader {
 
   /// The type that the file counts as: f32 for f64, i32 for i16, u32 for u16, and otherwise its own.
   DataType type() const;
+  bool changes_width() const;
 
   /// Floats are rounded once, to nearest even. A finite value that overflows `wanted`, or any value that an integer
   /// type cannot hold exactly, is refused. A pipe can be read only once.

@@ -23,6 +23,26 @@ fs::path locate(const fs::path& data) {
                   data.string(), beside.string()));
 }
 
+fs::path kernel_file(std::string_view name, std::string_view extension, const fs::path& data) {
+  const fs::path folder = locate(data) / "kernels";
+  std::vector<std::string> names;
+  std::error_code absent;
+  for (const fs::path& path : fs::directory_iterator(folder, absent)) {
+    if (path.extension() != extension) {
+      continue;
+    }
+    if (path.stem() == name) {
+      return path;
+    }
+    names.push_back(path.stem().string());
+  }
+  require(!names.empty(), folder.string(),
+          "this Systole was built without kernels; install clang 18 or later with lld, and build it again");
+  std::ranges::sort(names);
+  throw InputError(
+      fmt::format("{}: there is no kernel \"{}\"; there are {}", folder.string(), name, list_of(names, " and ")));
+}
+
 }  // namespace
 
 fs::path data_beside_program() {
@@ -36,20 +56,9 @@ PlatformConfig shipped_platform(std::string_view name, const std::vector<std::st
 }
 
 std::shared_ptr<const Program> shipped_kernel(std::string_view name, const fs::path& data) {
-  const fs::path folder = locate(data) / "kernels";
-  std::vector<std::string> names;
-  std::error_code absent;
-  for (const fs::path& path : fs::directory_iterator(folder, absent)) {
-    if (path.stem() == name) {
-      return Program::load(path);
-    }
-    names.push_back(path.stem().string());
-  }
-  require(!names.empty(), folder.string(),
-          "this Systole was built without kernels; install clang 18 or later with lld, and build it again");
-  std::ranges::sort(names);
-  throw InputError(
-      fmt::format("{}: there is no kernel \"{}\"; there are {}", folder.string(), name, list_of(names, " and ")));
+  return Program::load(kernel_file(name, ".elf", data));
 }
+
+fs::path shipped_ptx(std::string_view name, const fs::path& data) { return kernel_file(name, ".ptx", data); }
 
 }  // namespace systole

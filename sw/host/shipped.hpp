@@ -28,4 +28,7 @@ PlatformConfig shipped_platform(std::string_view name, const std::vector<std::st
 std::shared_ptr<const Program> shipped_kernel(std::string_view name,
                                               const std::filesystem::path& data = SYSTOLE_DATA_DIR);
 
+/// The file of a GPU's kernels, as a planner's KernelCall names it.
+std::filesystem::path shipped_ptx(std::string_view name, const std::filesystem::path& data = SYSTOLE_DATA_DIR);
+
 }  // namespace systole

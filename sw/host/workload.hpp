@@ -19,6 +19,7 @@ struct WorkloadRequest {
     DataType type;
     Shape shape;
     std::function<Tensor(DataType)> read{};  ///< For a plan that depends on the values. It may be called once.
+    bool changes_width = false;              ///< It holds f64, i16 or u16, for which `type` stands in.
   };
 
   std::map<std::string, std::string, std::less<>> options;  ///< By name, without dashes. A switch's value is empty.

@@ -32,6 +32,78 @@ Json unit_of(const UnitRecord& unit) {
   return {{"name", unit.name}, {"kind", unit.kind}, {"cycles", cycles}, {"counters", counters}, {"load", unit.load}};
 }
 
+Json occupancy_of(const KernelRecord& kernel) {
+  return {{"blocks_per_sm", kernel.occupancy.blocks_per_sm},
+          {"limit", kernel.occupancy.limit},
+          {"warps_per_sm", kernel.occupancy.warps_per_sm},
+          {"achieved_warps_per_sm", kernel.occupancy.achieved_warps}};
+}
+
+Json stalls_of(const KernelRecord::Stalls& stalls) {
+  Json cycles = Json::object();
+  for (const auto& [cause, count] : stalls.by_cause) {
+    cycles[std::string(name_of(cause))] = count;
+  }
+  return cycles;
+}
+
+Json profile_of(const KernelRecord& kernel) {
+  Json lines = Json::array();
+  for (const KernelRecord::Line& line : kernel.hot_lines) {
+    lines.push_back({{"line", line.number},
+                     {"text", line.text},
+                     {"origin", line.origin},
+                     {"issued", line.issued},
+                     {"cause", name_of(line.stalls.main_cause())},
+                     {"stall_cycles", stalls_of(line.stalls)}});
+  }
+  return {{"entry", kernel.entry},
+          {"file", kernel.file},
+          {"grid", kernel.grid},
+          {"block", kernel.block},
+          {"cluster", kernel.cluster},
+          {"registers", kernel.registers},
+          {"registers_estimated", kernel.registers_estimated},
+          {"shared_bytes", kernel.shared.count()},
+          {"instructions", kernel.instructions},
+          {"active_lanes", ratio_of(kernel.thread_instructions, kernel.instructions)},
+          {"global_requests", kernel.global_requests},
+          {"global_sectors", kernel.global_sectors},
+          {"sectors_per_request", ratio_of(kernel.global_sectors, kernel.global_requests)},
+          {"shared_requests", kernel.shared_requests},
+          {"shared_passes", kernel.shared_passes},
+          {"bank_conflicts", kernel.bank_conflicts},
+          {"l1_read_sectors", kernel.l1.reads()},
+          {"l1_hit_rate", ratio_of(kernel.l1.hits, kernel.l1.reads())},
+          {"l2_read_sectors", kernel.l2.reads()},
+          {"l2_hit_rate", ratio_of(kernel.l2.hits, kernel.l2.reads())},
+          {"stall_cycles", stalls_of(kernel.stalls)},
+          {"hot_lines", lines},
+          {"simulated_block_share", kernel.simulated_blocks},
+          {"simulated_instruction_share", kernel.simulated_work}};
+}
+
+void add_kernel(Json& to, const KernelRecord& kernel) {
+  to["occupancy"] = occupancy_of(kernel);
+  to["profile"] = profile_of(kernel);
+}
+
+Json step_of(const RunRecord::Step& step, const RunRecord& run) {
+  Json json{{"name", step.name},
+            {"cycles", step.cycles.count()},
+            {"time_us", run.microseconds(step.cycles)},
+            {"flops", step.flops}};
+  if (step.in_stream) {
+    json["stream"] = step.in_stream->stream;
+    json["start"] = step.in_stream->start.count();
+    json["end"] = step.in_stream->end.count();
+  }
+  if (step.kernel) {
+    add_kernel(json, *step.kernel);
+  }
+  return json;
+}
+
 }  // namespace
 
 void write_json_report(std::ostream& out, const RunRecord& run) {
@@ -47,28 +119,28 @@ void write_json_report(std::ostream& out, const RunRecord& run) {
   }
   Json steps = Json::array();
   for (const RunRecord::Step& step : run.steps) {
-    steps.push_back({{"name", step.name},
-                     {"cycles", step.cycles.count()},
-                     {"time_us", run.microseconds(step.cycles)},
-                     {"flops", step.flops}});
+    steps.push_back(step_of(step, run));
   }
-  const Json report{
+  Json report{
       {"format", kFormat},
       {"platform", {{"name", run.platform}, {"config", config_of(run)}}},
-      {"workload", {{"name", run.workload}, {"summary", run.summary}, {"notes", run.notes}}},
+      {"workload", {{"name", run.workload}, {"summary", run.summary}, {"notes", run.all_notes()}}},
       {"cycles", run.cycles.count()},
       {"time_us", run.microseconds(run.cycles)},
       {"flops", run.flops()},
       {"utilization", run.utilization()},
       {"bound", run.bound()},
-      {"sampled", false},
+      {"sampled", run.sampled()},
       {"check", name_of(run.check)},
       {"failures", run.failures},
       {"units", units},
       {"memory", memory},
       {"steps", steps},
-      {"host", {{"seconds", run.host_seconds}, {"instructions", instructions}}},
   };
+  if (const KernelRecord* kernel = run.longest_kernel()) {
+    add_kernel(report, *kernel);
+  }
+  report["host"] = {{"seconds", run.host_seconds}, {"instructions", run.host_instructions.value_or(instructions)}};
   out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 

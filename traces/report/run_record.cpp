@@ -1,5 +1,8 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <systole/report/run_record.hpp>
+#include <systole/report/wording.hpp>
 
 namespace systole {
 
@@ -15,10 +18,37 @@ double RunRecord::utilization() const {
   return flops() == 0 ? 0 : static_cast<double>(flops()) * clock.real() / (peak_flops * cycles.real());
 }
 
+bool RunRecord::sampled() const {
+  return std::ranges::any_of(steps, [](const Step& step) { return step.kernel && step.kernel->sampled(); });
+}
+
+std::vector<std::string> RunRecord::all_notes() const {
+  std::vector<std::string> all = notes;
+  for (const Step& step : steps) {
+    if (step.kernel && step.kernel->sampled()) {
+      all.push_back(fmt::format(
+          "{} is sampled: {} of its blocks and {} of its instructions were simulated; "
+          "--no-sampling simulates all",
+          step.name, report::percent(step.kernel->simulated_blocks), report::percent(step.kernel->simulated_work)));
+    }
+  }
+  return all;
+}
+
+const KernelRecord* RunRecord::longest_kernel() const {
+  const Step* longest = nullptr;
+  for (const Step& step : steps) {
+    if (step.kernel && (longest == nullptr || step.cycles > longest->cycles)) {
+      longest = &step;
+    }
+  }
+  return longest == nullptr ? nullptr : &*longest->kernel;
+}
+
 std::vector<RunRecord::Traffic> RunRecord::traffic() const {
   std::vector<Traffic> levels;
   for (const UnitRecord& unit : units) {
-    if (unit.kind != "dram" && unit.kind != "sram") {
+    if (unit.kind != "dram" && unit.kind != "sram" && unit.kind != "l2") {
       continue;
     }
     auto level = std::ranges::find(levels, role_of(unit), &Traffic::level);
@@ -43,6 +73,9 @@ std::string_view name_of(RunRecord::Check check) {
 }
 
 std::string role_of(const UnitRecord& unit) {
+  if (unit.kind == "l2") {
+    return unit.kind;
+  }
   const std::string leaf = unit.name.substr(unit.name.rfind('.') + 1);
   return leaf.substr(0, leaf.find_last_not_of("0123456789") + 1);
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <systole/common/unit_record.hpp>
 #include <systole/common/units.hpp>
+#include <systole/report/kernel_record.hpp>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -15,10 +17,19 @@ struct RunRecord {
   using SettingValue = std::variant<std::uint64_t, double, bool, std::string>;
   enum class Check : std::uint8_t { kSkipped, kPass, kFail };
 
+  /// When a GPU's step did its work, after its launch cost. Steps may overlap.
+  struct InStream {
+    unsigned stream = 0;
+    Cycles start;
+    Cycles end;
+  };
+
   struct Step {
     std::string name;
     Cycles cycles;
     std::uint64_t flops;
+    std::optional<InStream> in_stream{};
+    std::optional<KernelRecord> kernel{};
   };
 
   struct Traffic {
@@ -43,10 +54,18 @@ struct RunRecord {
   Check check = Check::kSkipped;
   std::vector<std::string> failures;  ///< Why the simulated program failed, if it did.
   double host_seconds = 0;
+  std::optional<std::uint64_t> host_instructions;  ///< Those really simulated, if the units' counters do not tell.
 
   double microseconds(Cycles span) const { return span.real() / clock.real() * 1e6; }
   std::uint64_t flops() const;
   double utilization() const;
+  bool sampled() const;
+
+  /// The notes, then one for each step that was sampled.
+  std::vector<std::string> all_notes() const;
+
+  /// Of a GPU's kernels, the one that took longest; else null.
+  const KernelRecord* longest_kernel() const;
 
   /// For each name that memories have in the module tree, such as hbm and vmem.
   std::vector<Traffic> traffic() const;

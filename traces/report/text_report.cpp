@@ -3,18 +3,14 @@
 #include <algorithm>
 #include <ostream>
 #include <systole/common/text.hpp>
+#include <systole/report/kernel_text.hpp>
 #include <systole/report/text_report.hpp>
+#include <systole/report/wording.hpp>
 
 namespace systole {
 namespace {
 
-/// Never rounds something to nothing, or most to all.
-std::string percent(double share) {
-  if (share > 0 && share < 0.0005) {
-    return "<0.1%";
-  }
-  return fmt::format("{:.1f}%", share < 1 ? std::min(100 * share, 99.9) : 100 * share);
-}
+using report::percent;
 
 std::string rate(double per_second, std::string_view unit) {
   const char* prefix = "kMGTPE";
@@ -54,27 +50,66 @@ std::string stalls_of(const UnitRecord& unit, Cycles total) {
   return parts.empty() ? "" : "  " + list_of(parts, ", ");
 }
 
-void write_units(std::ostream& out, const RunRecord& run) {
-  const std::size_t width =
-      std::ranges::max(run.units, {}, [](const auto& unit) { return unit.name.size(); }).name.size();
-  out << fmt::format("\n  {:<{}}  {:>6}  {:>6}  stalls\n", "unit", width, "busy", "idle");
+/// One record that stands for all the SMs which had work: their cycles, added up.
+UnitRecord sum_of_sms(const RunRecord& run) {
+  UnitRecord sum;
+  std::size_t all = 0;
+  std::size_t used = 0;
   for (const UnitRecord& unit : run.units) {
+    if (unit.kind != "sm") {
+      continue;
+    }
+    const bool worked = unit.cycles_in(State::kIdle) < run.cycles;
+    ++all;
+    used += worked ? 1 : 0;
+    sum.cycles.resize(unit.cycles.size());
+    for (std::size_t i = 0; i < unit.cycles.size(); ++i) {
+      sum.cycles[i] = {unit.cycles[i].first, sum.cycles[i].second + (worked ? unit.cycles[i].second : Cycles{})};
+    }
+    sum.name = fmt::format("{}sm* ({} of {} in use)", unit.name.substr(0, unit.name.rfind('.') + 1), used, all);
+  }
+  if (used == 0) {
+    sum.cycles = {{State::kIdle, run.cycles}};
+  }
+  return sum;
+}
+
+void write_units(std::ostream& out, const RunRecord& run) {
+  std::vector<UnitRecord> rows;
+  if (std::ranges::count(run.units, "sm", &UnitRecord::kind) > 0) {
+    rows.push_back(sum_of_sms(run));
+  }
+  std::ranges::copy_if(run.units, std::back_inserter(rows), [](const UnitRecord& unit) { return unit.kind != "sm"; });
+  const std::size_t width = std::ranges::max(rows, {}, [](const auto& unit) { return unit.name.size(); }).name.size();
+  out << fmt::format("\n  {:<{}}  {:>6}  {:>6}  stalls\n", "unit", width, "busy", "idle");
+  for (const UnitRecord& unit : rows) {
+    Cycles total;
+    for (const auto& entry : unit.cycles) {
+      total += entry.second;
+    }
     if (unit.kind != "sync") {
       out << fmt::format("  {:<{}}  {:>6}  {:>6}{}\n", unit.name, width,
-                         percent(unit.cycles_in(State::kBusy).real() / run.cycles.real()),
-                         percent(unit.cycles_in(State::kIdle).real() / run.cycles.real()), stalls_of(unit, run.cycles));
+                         percent(unit.cycles_in(State::kBusy).real() / total.real()),
+                         percent(unit.cycles_in(State::kIdle).real() / total.real()), stalls_of(unit, total));
     }
   }
+}
+
+std::string step_text(const RunRecord::Step& step, const RunRecord& run) {
+  std::string text = fmt::format("{}: {:.3f} us", step.name, run.microseconds(step.cycles));
+  if (step.in_stream) {
+    text += fmt::format(", working from {:.3f} to {:.3f} us in stream {}", run.microseconds(step.in_stream->start),
+                        run.microseconds(step.in_stream->end), step.in_stream->stream);
+  }
+  return text;
 }
 
 }  // namespace
 
 void write_text_report(std::ostream& out, const RunRecord& run) {
-  const auto line = [&](std::string_view label, std::string_view text) {
-    out << fmt::format("  {:<13}{}\n", label, text);
-  };
+  const auto line = [&](std::string_view label, std::string_view text) { report::write_line(out, label, text); };
   out << fmt::format("{} on {}: {}\n", run.workload, run.platform, run.summary);
-  for (const std::string& note : run.notes) {
+  for (const std::string& note : run.all_notes()) {
     line("note", note);
   }
   line(run.steps.empty() ? "FAILED after" : "time",
@@ -85,7 +120,7 @@ void write_text_report(std::ostream& out, const RunRecord& run) {
   }
   if (run.steps.size() > 1) {
     for (const RunRecord::Step& step : run.steps) {
-      line("step", fmt::format("{}: {:.3f} us", step.name, run.microseconds(step.cycles)));
+      line("step", step_text(step, run));
     }
   }
   const double seconds = run.cycles.real() / run.clock.real();
@@ -110,6 +145,9 @@ void write_text_report(std::ostream& out, const RunRecord& run) {
     }
   }
   line("check", run.values ? name_of(run.check) : "skipped: timing only");
+  if (const KernelRecord* kernel = run.longest_kernel()) {
+    write_kernel_text(out, *kernel);
+  }
   write_units(out, run);
 }
 

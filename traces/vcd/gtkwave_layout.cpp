@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ostream>
 #include <systole/vcd/gtkwave_layout.hpp>
+#include <utility>
 
 namespace systole {
 namespace {
@@ -18,7 +20,8 @@ constexpr unsigned kAscii = 0x800;
 constexpr unsigned kGroupBegins = 0x80'0000;
 constexpr unsigned kGroupEnds = 0x100'0000;
 
-/// A large array has more PEs than anyone scrolls through. The rest are in the dump all the same.
+/// A large array has more PEs, and a GPU more warps, than anyone scrolls through. The rest are in the dump all the
+/// same.
 constexpr std::size_t kMostPeSignals = 256;
 
 unsigned format_of(const Probe::Declaration& declaration) {
@@ -30,6 +33,32 @@ unsigned format_of(const Probe::Declaration& declaration) {
     default:
       return declaration.bits == 1 ? kBinary : kDecimal;
   }
+}
+
+/// The units that do the work come first, above the long lists of semaphores and channels. One SM stands for them all
+/// there, and the others come last.
+std::vector<TracedProbe> in_reading_order(std::span<const TracedProbe> all) {
+  std::array<std::vector<TracedProbe>, 3> ranks;
+  std::size_t rank = 0;
+  bool has_sm = false;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (i == 0 || all[i - 1].owner != all[i].owner) {
+      ProbeSet& unit = *all[i].owner;
+      const bool works =
+          std::ranges::any_of(unit, [](const Probe& probe) { return probe.declaration().kind == ProbeKind::kState; });
+      const bool is_sm =
+          std::ranges::any_of(unit, [](const Probe& probe) { return probe.declaration().scope == "warps"; });
+      rank = works ? 0 : 1;
+      if (is_sm && std::exchange(has_sm, true)) {
+        rank = 2;
+      }
+    }
+    ranks[rank].push_back(all[i]);
+  }
+  for (const std::size_t later : {1U, 2U}) {
+    ranks[0].insert(ranks[0].end(), ranks[later].begin(), ranks[later].end());
+  }
+  return ranks[0];
 }
 
 }  // namespace
@@ -50,14 +79,7 @@ void write_gtkwave_layout(std::ostream& out, std::string_view vcd_name, const Vc
     out << fmt::format("@{:x}\n{}.clock\n", kBinary | kRightJustified, scope.substr(0, scope.find('.')));
   }
   std::size_t pe_signals = 0;
-  // The units that do the work come first, above the long lists of semaphores and channels.
-  const auto works = [](const TracedProbe& traced) {
-    return std::ranges::any_of(*traced.owner,
-                               [](const Probe& probe) { return probe.declaration().kind == ProbeKind::kState; });
-  };
-  std::vector<TracedProbe> probes;
-  std::ranges::copy_if(all, std::back_inserter(probes), works);
-  std::ranges::remove_copy_if(all, std::back_inserter(probes), works);
+  const std::vector<TracedProbe> probes = in_reading_order(all);
   for (std::size_t i = 0; i < probes.size(); ++i) {
     const TracedProbe& traced = probes[i];
     if (i == 0 || probes[i - 1].owner != traced.owner) {

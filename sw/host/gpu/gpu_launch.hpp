@@ -1,16 +1,20 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <systole/gpu/stream_command.hpp>
 #include <systole/host/tensor.hpp>
 #include <variant>
 #include <vector>
 
 // Work for a GPU, in terms of a job's buffers: what a launch file says, and what the planners make. Each `origin` is
-// like "launch.yaml:7", and empty for a planner's.
+// like "launch.yaml:7", and empty for a planner's. Buffers get their addresses only when the launch is bound, so an
+// address reaches a kernel only as a BufferArgument or a TensorMapArgument.
 namespace systole {
 
 struct BufferArgument {
@@ -18,9 +22,17 @@ struct BufferArgument {
   std::uint64_t offset = 0;  ///< Bytes.
 };
 
+/// Types that a parameter may have, but no buffer.
+enum class ScalarType : std::uint8_t { kF64, kI16, kU16 };
+inline constexpr std::array<std::string_view, 3> kScalarTypeNames{"f64", "i16", "u16"};
+
 struct NumberArgument {
-  DataType type = DataType::kU64;
+  std::variant<DataType, ScalarType> type = DataType::kU64;
   std::uint64_t bits = 0;
+
+  std::string_view type_name() const;
+  std::uint64_t size() const;
+  bool is_float() const;
 };
 
 /// Its lists are in NumPy's order, outermost first. It fills with zeros.
@@ -33,8 +45,15 @@ struct TensorMapArgument {
   std::uint64_t offset = 0;  ///< Bytes.
 };
 
+struct GpuArgument;
+
+/// A struct or an array passed by value. Its members are laid out as C lays them out.
+struct StructArgument {
+  std::vector<GpuArgument> members;
+};
+
 struct GpuArgument {
-  std::variant<BufferArgument, NumberArgument, TensorMapArgument> value;
+  std::variant<BufferArgument, NumberArgument, TensorMapArgument, StructArgument> value;
   std::string origin{};
 };
 
@@ -48,6 +67,7 @@ struct KernelCall {
   Bytes shared{};  ///< Dynamic.
   std::optional<unsigned> registers{};
   std::vector<GpuArgument> arguments{};
+  std::map<std::string, std::string, std::less<>> origins{};  ///< By the launch file's keys.
 };
 
 /// A whole buffer, between its copy on the host and the device.
@@ -56,6 +76,8 @@ struct BufferCopy {
 
   std::string buffer;
   Way way = Way::kToDevice;
+
+  std::string default_name() const { return buffer + (way == Way::kToDevice ? "-to-device" : "-to-host"); }
 };
 
 struct GpuStep {

@@ -33,6 +33,9 @@ struct LaunchFile {
   std::vector<BufferEntry> buffers;
   std::vector<Argument> arguments;
   std::string arguments_origin;
+  GpuLaunch steps;  ///< Empty for an ELF kernel; else they hold the kernels and their arguments.
+
+  std::vector<std::filesystem::path> kernels() const;
 };
 
 /// Opens none of the files that it names. Throws InputError.

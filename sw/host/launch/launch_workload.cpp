@@ -109,14 +109,8 @@ std::vector<std::uint64_t> bind_arguments(const LaunchFile& launch, const Progra
   return words;
 }
 
-Job plan(const LaunchFile& launch, const WorkloadRequest& request, const PlatformConfig& platform) {
-  const auto* tpu = std::get_if<TpuConfig>(&platform);
-  require(tpu != nullptr, launch.kernel_origin, "this platform has no scalar core to run a kernel on; try -p tpu-v5e");
-  FirmwareLaunch firmware;
-  firmware.program = in_context(launch.kernel_origin, [&] { return Program::load(launch.kernel); });
-
+Job job_with_buffers(const LaunchFile& launch, const WorkloadRequest& request) {
   Job job;
-  job.name = launch.kernel.stem().string();
   std::vector<std::string> sizes;
   for (const LaunchFile::BufferEntry& entry : launch.buffers) {
     const Buffer& buffer =
@@ -124,6 +118,42 @@ Job plan(const LaunchFile& launch, const WorkloadRequest& request, const Platfor
     sizes.push_back(fmt::format("{} {}{}", buffer.name, name_of(buffer.type), to_text(buffer.shape)));
   }
   job.summary = sizes.empty() ? "no buffers" : list_of(sizes, ", ");
+  return job;
+}
+
+Job plan_for_gpu(const LaunchFile& launch, const WorkloadRequest& request, const PlatformConfig& platform) {
+  require(std::holds_alternative<GpuConfig>(platform), launch.steps.front().origin,
+          "PTX runs on a GPU, and this platform is none; try -p h100, -p a100 or -p rtx-4000-ada");
+  Job job = job_with_buffers(launch, request);
+  job.name = launch.steps.size() == 1 ? launch.steps.front().name : launch.path.stem().string();
+  job.launch = launch.steps;
+  // PTX does not say what a pointer points to, so nothing else would show such a mistake.
+  for (const LaunchFile::BufferEntry& entry : launch.buffers) {
+    const auto file = request.inputs.find(entry.name);
+    if (file != request.inputs.end() && file->second.changes_width && !entry.type) {
+      const bool real = hal::is_float(file->second.type);
+      job.notes.push_back(fmt::format("{} holds {}, which {} has as {}; to keep its bits, save it with .view(np.{})",
+                                      file->second.path, real ? "f64" : "16-bit integers", entry.name,
+                                      name_of(file->second.type), real ? "uint64" : "uint8"));
+    }
+  }
+  in_context(launch.path.string(), [&] { place_buffers(job.buffers, device_memory_of(platform)); });
+  return job;
+}
+
+Job plan(const LaunchFile& launch, const WorkloadRequest& request, const PlatformConfig& platform) {
+  if (!launch.steps.empty()) {
+    return plan_for_gpu(launch, request, platform);
+  }
+  const auto* tpu = std::get_if<TpuConfig>(&platform);
+  require(!std::holds_alternative<GpuConfig>(platform), launch.kernel_origin,
+          "a GPU runs a .ptx or a .cu file; for a RISC-V kernel, try -p tpu-v5e");
+  require(tpu != nullptr, launch.kernel_origin, "this platform has no scalar core to run a kernel on; try -p tpu-v5e");
+  FirmwareLaunch firmware;
+  firmware.program = in_context(launch.kernel_origin, [&] { return Program::load(launch.kernel); });
+
+  Job job = job_with_buffers(launch, request);
+  job.name = launch.kernel.stem().string();
   in_context(launch.path.string(), [&] { place_buffers(job.buffers, device_memory_of(platform), cmem_of(platform)); });
   firmware.arguments.assign(tpu->cores, bind_arguments(launch, *firmware.program, job.buffers));
   job.launch = firmware;

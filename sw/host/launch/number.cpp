@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <systole/common/errors.hpp>
@@ -17,18 +18,32 @@ bool parse_whole(std::string_view text, T& value, Options... options) {
   return error == std::errc{} && end == text.data() + text.size();
 }
 
-std::optional<std::uint64_t> float_bits(DataType type, bool negative, std::string_view digits) {
+bool is_signed(const NumberArgument& number) { return number.type_name().starts_with('i'); }
+std::uint64_t mask_of(const NumberArgument& number) { return ~std::uint64_t{0} >> (64 - 8 * number.size()); }
+
+double real_of(const NumberArgument& number) {
+  const auto* type = std::get_if<DataType>(&number.type);
+  return type != nullptr ? load_element(*type, reinterpret_cast<const std::byte*>(&number.bits))
+                         : std::bit_cast<double>(number.bits);
+}
+
+std::optional<std::uint64_t> float_bits(NumberArgument number, bool negative, std::string_view digits) {
   double value = 0;
   if (!parse_whole(digits == ".inf" || digits == ".nan" ? digits.substr(1) : digits, value) || std::signbit(value)) {
     return std::nullopt;
   }
-  std::uint64_t bits = 0;
-  store_element(type, negative ? -value : value, reinterpret_cast<std::byte*>(&bits));
-  const double kept = load_element(type, reinterpret_cast<std::byte*>(&bits));
-  return std::fpclassify(kept) == std::fpclassify(value) || std::isfinite(kept) ? std::optional(bits) : std::nullopt;
+  value = negative ? -value : value;
+  if (const auto* type = std::get_if<DataType>(&number.type)) {
+    store_element(*type, value, reinterpret_cast<std::byte*>(&number.bits));
+  } else {
+    number.bits = std::bit_cast<std::uint64_t>(value);
+  }
+  const double kept = real_of(number);
+  return std::fpclassify(kept) == std::fpclassify(value) || std::isfinite(kept) ? std::optional(number.bits)
+                                                                                : std::nullopt;
 }
 
-std::optional<std::uint64_t> integer_bits(DataType type, bool negative, std::string_view digits) {
+std::optional<std::uint64_t> integer_bits(const NumberArgument& number, bool negative, std::string_view digits) {
   std::uint64_t size = 0;
   if (digits.starts_with("0x")) {
     if (!parse_whole(digits.substr(2), size, 16)) {
@@ -37,31 +52,46 @@ std::optional<std::uint64_t> integer_bits(DataType type, bool negative, std::str
   } else if (!parse_whole(digits, size)) {
     size = parse_count(digits);
   }
-  const bool is_signed = type == DataType::kI8 || type == DataType::kI32 || type == DataType::kI64;
-  const std::uint64_t mask = ~std::uint64_t{0} >> (64 - 8 * hal::size_of(type));
-  const std::uint64_t highest = is_signed ? mask / 2 : mask;
-  const std::uint64_t lowest = is_signed ? highest + 1 : 0;
+  const std::uint64_t mask = mask_of(number);
+  const std::uint64_t highest = is_signed(number) ? mask / 2 : mask;
+  const std::uint64_t lowest = is_signed(number) ? highest + 1 : 0;
   return size <= (negative ? lowest : highest) ? std::optional((negative ? 0 - size : size) & mask) : std::nullopt;
+}
+
+std::uint64_t parse_number(const NumberArgument& number, std::string_view text) {
+  const std::string lower = lower_case(text);
+  const bool negative = lower.starts_with('-');
+  const std::string_view digits = std::string_view(lower).substr(negative || lower.starts_with('+') ? 1 : 0);
+  const auto bits = number.is_float() ? float_bits(number, negative, digits) : integer_bits(number, negative, digits);
+  if (!bits) {
+    throw InputError(fmt::format("{} is not a number that {} can hold", in_quotes(text), number.type_name()));
+  }
+  return *bits;
 }
 
 }  // namespace
 
 std::uint64_t parse_element(DataType type, std::string_view text) {
+  if (type != DataType::kBool) {
+    return parse_number({type}, text);
+  }
   const std::string lower = lower_case(text);
-  if (type == DataType::kBool) {
-    const bool yes = lower == "true" || lower == "yes" || lower == "on" || lower == "1";
-    if (!yes && lower != "false" && lower != "no" && lower != "off" && lower != "0") {
-      throw InputError(in_quotes(text) + " is not a bool; write true or false");
-    }
-    return yes ? 1 : 0;
+  const bool yes = lower == "true" || lower == "yes" || lower == "on" || lower == "1";
+  if (!yes && lower != "false" && lower != "no" && lower != "off" && lower != "0") {
+    throw InputError(in_quotes(text) + " is not a bool; write true or false");
   }
-  const bool negative = lower.starts_with('-');
-  const std::string_view digits = std::string_view(lower).substr(negative || lower.starts_with('+') ? 1 : 0);
-  const auto bits = hal::is_float(type) ? float_bits(type, negative, digits) : integer_bits(type, negative, digits);
-  if (!bits) {
-    throw InputError(fmt::format("{} is not a number that {} can hold", in_quotes(text), name_of(type)));
+  return yes ? 1 : 0;
+}
+
+std::uint64_t parse_element(ScalarType type, std::string_view text) { return parse_number({type}, text); }
+
+std::string to_text(const NumberArgument& number) {
+  if (number.is_float()) {
+    return fmt::format("{}", real_of(number));
   }
-  return *bits;
+  const std::uint64_t mask = mask_of(number);
+  const std::uint64_t bits = number.bits & mask;
+  return is_signed(number) && bits > mask / 2 ? fmt::format("-{}", (0 - bits) & mask) : fmt::format("{}", bits);
 }
 
 }  // namespace systole

@@ -1,0 +1,105 @@
+#include "run_buffers.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <systole/common/errors.hpp>
+#include <systole/common/text.hpp>
+#include <systole/host/comparison.hpp>
+#include <systole/host/launch/launch_writer.hpp>
+
+namespace systole::cli {
+namespace {
+
+double host_memory() {
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  return std::min(static_cast<double>(limit.rlim_cur),
+                  static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)));
+}
+
+Buffer on_chip(Buffer buffer) {
+  buffer.host_address.reset();
+  return buffer;
+}
+
+}  // namespace
+
+void RunBuffers::require_host_memory() const {
+  if (options_.timing_only) {
+    return;
+  }
+  double needed = 0;
+  double largest = 0;
+  for (const Buffer& buffer : job_.buffers) {
+    // Only the references of matrix products hold whole tensors in f64.
+    const double reference =
+        buffer.size().real() + (job_.flops > 0 ? 8 * static_cast<double>(element_count(buffer.shape)) : 0);
+    needed += buffer.size().real() * (buffer.host_address ? 2 : 1) + (options_.check ? reference : 0);
+    largest = std::max(largest, buffer.size().real());
+  }
+  if (needed + largest > host_memory()) {
+    throw InputError(
+        fmt::format("the values need about {} of the host's memory, which has {}; use smaller sizes, or "
+                    "--timing-only, which stores no tensors",
+                    approximate_size(needed + largest), approximate_size(host_memory())));
+  }
+}
+
+void RunBuffers::upload(HostPort& host) {
+  for (const Buffer& buffer : job_.buffers) {
+    if (!buffer.starts_as_zeros()) {
+      fill(host, buffer);
+    } else if (options_.timing_only && job_.keeps_values(buffer)) {
+      host.upload(on_chip(buffer), Tensor::zeros(buffer.type, buffer.shape));
+    }
+  }
+}
+
+void RunBuffers::fill(HostPort& host, const Buffer& buffer) {
+  const bool has_values = !options_.timing_only || job_.keeps_values(buffer);
+  std::ostream* saved = files_.saved_input(buffer.name);
+  if (!has_values && saved == nullptr) {
+    return;
+  }
+  Tensor tensor = buffer.contents ? *buffer.contents : files_.input(buffer);
+  if (has_values) {
+    host.upload(buffer, tensor);
+  }
+  if (saved != nullptr) {
+    write_npy(*saved, as_stored(buffer, tensor));
+  }
+  if (options_.check) {
+    tensors_[buffer.name] = std::move(tensor);
+  }
+}
+
+void RunBuffers::download(HostPort& host) {
+  for (const Buffer& buffer : job_.buffers) {
+    std::ostream* file = files_.output(buffer.name);
+    if (!tensors_.contains(buffer.name) &&
+        (options_.check || file != nullptr || files_.expected().contains(buffer.name))) {
+      tensors_[buffer.name] = host.download(buffer);
+    }
+    if (file != nullptr) {
+      write_npy(*file, tensors_[buffer.name]);
+    }
+  }
+}
+
+void RunBuffers::verify(RunRecord& record) const {
+  if (const auto problem = options_.check ? job_.check(tensors_) : std::nullopt) {
+    record.failures.push_back("--check failed: " + *problem);
+  }
+  for (const auto& [name, expected] : files_.expected()) {
+    const Tensor& got = tensors_.at(name);
+    if (const auto problem = compare(name, got, expected, options_.tolerance.value_or(default_tolerance(got.type)))) {
+      record.failures.push_back(fmt::format("--expect {} failed: {}", options_.expected.at(name), *problem));
+    }
+  }
+  record.check = record.failures.empty() ? RunRecord::Check::kPass : RunRecord::Check::kFail;
+}
+
+}  // namespace systole::cli

@@ -1,0 +1,122 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <exception>
+#include <systole/common/errors.hpp>
+#include <systole/host/host_staging.hpp>
+#include <systole/memory/bare_dram.hpp>
+#include <systole/numerics/passes.hpp>
+
+#include "kernel_guard.hpp"
+#include "launcher.hpp"
+
+namespace systole::cli {
+namespace {
+
+/// Begins each step once the one before has run dry.
+class SerialLauncher : public Launcher {
+ public:
+  SerialLauncher(Simulation& simulation, const PlatformConfig& config, const Job& job)
+      : simulation_(simulation), config_(config), job_(job) {}
+
+  Simulation::Outcome run(std::optional<Cycles> limit, const std::function<void()>& tick) override {
+    if (job_.is_users_kernel()) {
+      guard_.emplace(simulation_.units(), simulation_.addresses(), !limit,
+                     [this](std::string_view unit, const Diagnosis& what) {
+                       simulation_.stop({simulation_.diagnoses().worded(unit, what)});
+                     });
+    }
+    Simulation::Outcome outcome;
+    const auto step = [&](const std::function<void()>& begin, const std::string& name, std::uint64_t flops) {
+      const Cycles start = outcome.cycles;
+      if (outcome.failures.empty()) {
+        simulation_.wait_until(start);  // Posted writes outlast the last event.
+        begin();
+        outcome = simulation_.run_dry(limit.value_or(Cycles::max()), tick);
+        steps_.push_back({name, outcome.cycles - start, flops});
+      }
+    };
+    if (staged_on_host(job_)) {
+      step([this] { simulation_.host().send(job_); }, "host-to-device", 0);
+    }
+    step([this] { launch(); }, job_.name, job_.flops);
+    if (staged_on_host(job_)) {
+      step([this] { simulation_.host().fetch(job_); }, "device-to-host", 0);
+    }
+    if (bad_input_) {
+      std::rethrow_exception(bad_input_);
+    }
+    if (guard_ && guard_->expired() && !outcome.failures.empty()) {
+      simulation_.explain_endless(outcome);
+    }
+    return outcome;
+  }
+
+  std::string progress() const override {
+    if (job_.flops == 0) {
+      return "";
+    }
+    double done = 0;
+    for (const UnitRecord& unit : simulation_.records(simulation_.now())) {
+      done += 2 * static_cast<double>(unit.counter("multiply_adds")) / passes_of(job_.flop_type);
+    }
+    return fmt::format("{:.0f}% of the products", 100 * std::min(done / static_cast<double>(job_.flops), 1.0));
+  }
+
+  void complete(RunRecord& record) const override {
+    if (record.failures.empty()) {
+      record.steps = steps_;
+    }
+    if (job_.is_users_kernel()) {
+      count_flops(record);
+    }
+  }
+
+ private:
+  void launch() {
+    const auto* trace = std::get_if<TraceLaunch>(&job_.launch);
+    if (trace == nullptr) {
+      simulation_.host().launch(job_);
+      return;
+    }
+    // An exception cannot pass through SystemC's kernel as it is, so it waits here for the simulation to run dry.
+    dynamic_cast<BareDram&>(simulation_.platform()).player().play([this, trace]() -> std::optional<DramRequest> {
+      try {
+        return trace->requests();
+      } catch (const InputError&) {
+        bad_input_ = std::current_exception();
+        return std::nullopt;
+      }
+    });
+  }
+
+  /// The peak is that of the mix of types which the kernel multiplied.
+  void count_flops(RunRecord& record) const {
+    std::uint64_t flops = 0;
+    double pe_cycles = 0;
+    for (const UnitRecord& unit : record.units) {
+      flops += unit.counter("flops");
+      pe_cycles += static_cast<double>(unit.counter("ideal_pe_cycles"));
+    }
+    const auto step = std::ranges::find(record.steps, job_.name, &RunRecord::Step::name);
+    if (step != record.steps.end() && flops > 0) {
+      step->flops = flops;
+      record.peak_flops = static_cast<double>(flops) / pe_cycles * pe_count(config_) * record.clock.real();
+    }
+  }
+
+  Simulation& simulation_;
+  const PlatformConfig& config_;
+  const Job& job_;
+  std::optional<KernelGuard> guard_;
+  std::exception_ptr bad_input_;
+  std::vector<RunRecord::Step> steps_;
+};
+
+}  // namespace
+
+std::unique_ptr<Launcher> serial_launcher(Simulation& simulation, const PlatformConfig& config, const Job& job) {
+  return std::make_unique<SerialLauncher>(simulation, config, job);
+}
+
+}  // namespace systole::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <iosfwd>
+#include <string>
+#include <string_view>
+
+namespace systole::report {
+
+/// Never rounds something to nothing, or most to all.
+std::string percent(double share);
+
+void write_line(std::ostream& out, std::string_view label, std::string_view text);
+
+}  // namespace systole::report

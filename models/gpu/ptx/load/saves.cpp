@@ -130,7 +130,8 @@ class LiveAtReturns {
 
 std::uint64_t save_around(Builder& builder, const CallSite& call, std::vector<Operand> saved, Operand stack_pointer) {
   // The wide ones come first, so that each is aligned.
-  std::ranges::stable_sort(saved, std::ranges::greater{}, &Operand::width);
+  std::ranges::sort(saved, std::ranges::greater{},
+                    [](const Operand& value) { return std::pair(value.width, value.index); });
   std::vector<Instruction> push;
   std::vector<Instruction> pop;
   std::uint64_t size = 0;

@@ -146,7 +146,7 @@ class BodyParser {
                 fmt::format("expected \";\" at the end of this {}, but found {}", cited(statement.mnemonic()),
                             tokens_.at(Token::Kind::kEnd) ? "the end of the file" : cited(tokens_.peek().text)));
     }
-    statement.text = std::string_view(first.text.data(), tokens_.take().text.data() + 1);
+    statement.text = std::string_view(first.text.begin(), tokens_.take().text.end());
     function_.statements.push_back(std::move(statement));
   }
 

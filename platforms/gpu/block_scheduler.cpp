@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <systole/common/errors.hpp>
 #include <systole/gpu/block_scheduler.hpp>
+#include <systole/gpu/sampling/sampled_kernel.hpp>
 #include <systole/sm/sm.hpp>
 #include <systole/sm/sm_core.hpp>
 
@@ -18,6 +19,7 @@ struct BlockScheduler::Entry {
   bool dropped = false;  ///< By a reset.
 
   std::shared_ptr<sm::Grid> grid{};
+  std::optional<sampling::SampledKernel> sampled{};  ///< Until the sample has ended.
   std::uint64_t clusters = 0;
   std::uint64_t dispatched = 0;
   std::uint64_t running_blocks = 0;  ///< Or copies. Those not yet dispatched count too.
@@ -29,13 +31,16 @@ struct BlockScheduler::Entry {
 };
 
 BlockScheduler::BlockScheduler(const sc_core::sc_module_name& name, const GpuConfig& config, std::vector<Sm*> sms,
-                               DeviceMemory& device_memory, SharedClock clock)
+                               std::vector<Unit*> memories, DeviceMemory& device_memory, SharedClock clock)
     : ActiveUnit(name, "scheduler", config.sm.clock, std::move(clock), {}, {State::kStartup}),
       config_(config),
+      device_memory_(device_memory),
+      workers_(std::move(memories)),
       placer_(std::move(sms)),
       copies_(memory, device_memory, config.sm.values),
       launch_(bank()),
       running_probe_(declare_probe({"running", ProbeKind::kNumber, 16})) {
+  workers_.insert(workers_.end(), placer_.sms().begin(), placer_.sms().end());
   bank().computed(hal::gpu::kCompleted, [this](std::size_t) { return completed_; });
   bank().stored(hal::gpu::kStream, {&stream_register_, 1});
   bank().action(hal::gpu::kSubmit, [this](std::uint64_t, Cycles at) {
@@ -78,7 +83,7 @@ std::optional<Cycles> BlockScheduler::ready_time(const Entry& entry, const Entry
   Cycles ready = entry.submitted;
   if (before != nullptr) {
     const bool overlaps = entry.command.mode == LaunchMode::kProgrammatic && entry.kernel() != nullptr && before->grid;
-    if (!overlaps || before->withholding_blocks != 0) {
+    if (!overlaps || before->withholding_blocks != 0 || before->sampled) {
       return std::nullopt;
     }
     ready = std::max(ready, before->allowed);
@@ -138,8 +143,12 @@ void BlockScheduler::start(Entry& entry, bool follows_running_kernel, Cycles now
     grid.prerequisite_ended.reset();
   }
   entry.clusters = grid.clusters();
+  sample_if_long(entry, now);
   entry.running_blocks = entry.withholding_blocks = entry.clusters * grid.launch.cluster.volume();
-  grid.on_block_ended = [part_ends](const sm::Block& block, Cycles at) {
+  grid.on_block_ended = [&entry, part_ends](const sm::Block& block, Cycles at) {
+    if (entry.sampled) {
+      entry.sampled->record(block, at);
+    }
     part_ends(at, block.core->clock().cycle_of(block.stores_done));
   };
   grid.on_dependents_allowed = [this, &entry](Cycles at) {
@@ -148,6 +157,35 @@ void BlockScheduler::start(Entry& entry, bool follows_running_kernel, Cycles now
       alarm().wake_at(at);
     }
   };
+}
+
+void BlockScheduler::sample_if_long(Entry& entry, Cycles now) {
+  sm::Grid& grid = *entry.grid;
+  if (config_.sm.values || !config_.sampling || streams_.size() > 1) {
+    return;
+  }
+  const std::size_t wave_size = placer_.capacity(grid.occupancy, grid.launch.cluster.volume());
+  if (auto sample = sampling::choose_sample(grid, device_memory_, wave_size, config_.sampling_budget)) {
+    grid.loop_limits = sample->limits;
+    entry.clusters = sample->size();
+    entry.sampled.emplace(std::move(*sample), config_, workers_).start_counting(now);
+  }
+}
+
+bool BlockScheduler::has_ended(Entry& entry, Cycles now) {
+  if (!entry.started || entry.running_blocks != 0) {
+    return false;
+  }
+  if (entry.sampled && entry.end <= now) {
+    const Cycles more = entry.sampled->complete(now, entry.grid->profile, entry.outcome);
+    entry.sampled.reset();
+    entry.end += more;
+    entry.allowed += more;
+  }
+  if (entry.end > now) {
+    alarm().wake_at(entry.end);
+  }
+  return entry.end <= now;
 }
 
 /// It hands out a block a cycle. A later kernel gets only the room that no earlier one can use.
@@ -162,7 +200,9 @@ void BlockScheduler::dispatch(Cycles now) {
       if (entry->dispatched == 0) {
         entry->grid->started = entry->outcome.start = next_dispatch_;
       }
-      const auto cluster = std::make_shared<sm::Cluster>(entry->grid, entry->dispatched++);
+      const std::uint64_t place = entry->dispatched++;
+      const auto cluster =
+          std::make_shared<sm::Cluster>(entry->grid, entry->sampled ? entry->sampled->sample().cluster_at(place) : place);
       for (std::size_t rank = 0; rank < sms.size(); ++rank) {
         sms[rank]->core().add(cluster->blocks[rank].share(), next_dispatch_);
       }
@@ -182,6 +222,9 @@ void BlockScheduler::finish(Entry& entry, Entry* next, Cycles now) {
   ++completed_;
   if (next != nullptr && next->grid) {
     next->grid->prerequisite_ended = now;
+    if (next->sampled) {
+      next->sampled->start_counting(now);
+    }
     for (Sm* sm : placer_.sms()) {
       sm->core().release_grid(*next->grid);
     }
@@ -190,11 +233,7 @@ void BlockScheduler::finish(Entry& entry, Entry* next, Cycles now) {
 
 State BlockScheduler::step(Cycles now) {
   for (auto& [number, stream] : streams_) {
-    while (!stream.empty() && stream.front()->started && stream.front()->running_blocks == 0) {
-      if (stream.front()->end > now) {
-        alarm().wake_at(stream.front()->end);
-        break;
-      }
+    while (!stream.empty() && has_ended(*stream.front(), now)) {
       finish(*stream.front(), stream.size() > 1 ? stream[1] : nullptr, now);
       stream.pop_front();
     }

@@ -18,7 +18,7 @@ namespace systole {
 class BlockScheduler : public ActiveUnit {
  public:
   BlockScheduler(const sc_core::sc_module_name& name, const GpuConfig& config, std::vector<Sm*> sms,
-                 DeviceMemory& device_memory, SharedClock clock);
+                 std::vector<Unit*> memories, DeviceMemory& device_memory, SharedClock clock);
   ~BlockScheduler() override;
 
   CopyEngines& copy_engines() { return copies_; }
@@ -43,10 +43,16 @@ class BlockScheduler : public ActiveUnit {
   Cycles cost_of(const Entry& entry) const;
   void advance(std::deque<Entry*>& stream, Cycles now);
   void start(Entry& entry, bool follows_running_kernel, Cycles now);
+  void sample_if_long(Entry& entry, Cycles now);
+
+  /// Whether all its work is done.
+  bool has_ended(Entry& entry, Cycles now);
   void dispatch(Cycles now);
   void finish(Entry& entry, Entry* next, Cycles now);
 
   GpuConfig config_;
+  DeviceMemory& device_memory_;
+  std::vector<Unit*> workers_;  ///< The units that a kernel keeps busy.
   BlockPlacer placer_;
   CopyEngines copies_;
   LaunchRegisters launch_;

@@ -69,7 +69,7 @@ GpuChip::GpuChip(const sc_core::sc_module_name& name, const Config& config, Shar
     sms_[i]->attach(*memory_, l2.path(), i, config.sm_count);
   }
 
-  scheduler_ = &add<BlockScheduler>("scheduler", config, sms_, *memory_);
+  scheduler_ = &add<BlockScheduler>("scheduler", config, sms_, std::vector<Unit*>{&hbm, &l2}, *memory_);
   wire(*scheduler_, hal::map::kControl, hal::gpu::kSpan);
   scheduler_->irq(irq);
   for (std::size_t i = 0; i < CopyEngines::kCount; ++i) {

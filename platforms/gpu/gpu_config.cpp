@@ -128,6 +128,9 @@ Schema gpu_schema() {
               .or_default("1us"),
           Setting::quantity("launch.copy", 0_us, 10'000_us, "From a stream being ready to a copy's first request")
               .or_default("2us"),
+          Setting::count("sampling_budget", 1000, 1ULL << 50U,
+                         "About how many warp instructions of a long kernel a timing-only run simulates")
+              .or_default(std::to_string(GpuConfig{}.sampling_budget)),
           Setting::quantity("pcie.bandwidth", slowest, 100'000_GBps, "To and from the host, each way").or_default("31GB/s"),
           Setting::quantity("pcie.latency", 0_us, 1000_us, "Across the link, one way").or_default("500ns"),
       });
@@ -161,6 +164,7 @@ GpuConfig gpu_config(const Description& description) {
       .pcie = {sm.clock, description.get<Bandwidth>("pcie.bandwidth"), cycles_of(description, "pcie.latency")},
       .launch = {cycles_of(description, "launch.stream"), cycles_of(description, "launch.graph"),
                  cycles_of(description, "launch.programmatic"), cycles_of(description, "launch.copy")},
+      .sampling_budget = description.count("sampling_budget"),
   };
   refuse_contradictions(description, gpu);
   return gpu;

@@ -28,6 +28,7 @@ struct GpuConfig {
   LinkConfig pcie{};
   LaunchCosts launch{};
   bool sampling = true;  ///< Whether a long timing-only run may be sampled.
+  std::uint64_t sampling_budget = 50'000'000;  ///< About how many warp instructions of a kernel it then simulates.
 };
 
 Schema gpu_schema();

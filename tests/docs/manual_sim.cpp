@@ -10,6 +10,7 @@
 #include <systole/dram/dram.hpp>
 #include <systole/mxu/mxu.hpp>
 #include <systole/scalar/scalar_core.hpp>
+#include <systole/sm/sm.hpp>
 #include <systole/sram/sram.hpp>
 #include <systole/sync/semaphore_block.hpp>
 #include <systole/vpu/vpu.hpp>
@@ -78,6 +79,7 @@ TEST(Manual, ListsEachUnitsRegistersStatesCountersAndProbes) {
   expect_current<DmaEngine>("dma.md");
   expect_current<ScalarCore>("scalar-core.md");
   expect_current<SemaphoreBlock>("semaphores.md");
+  expect_current<Sm>("sm.md");
   expect_current<Sram>("sram.md");
   expect_current<Dram>("dram.md");
 }

@@ -6,6 +6,7 @@
 #include <systole/host/shipped.hpp>
 #include <systole/link/link.hpp>
 #include <systole/mxu/mxu.hpp>
+#include <systole/sm/sm.hpp>
 #include <systole/tpu/tpu_chip.hpp>
 #include <systole/vpu/vpu.hpp>
 
@@ -195,6 +196,25 @@ TEST_P(Initiator, TheScalarCoreLoadsAndStoresOrFaults) {
                          .load());
   simulate([&] { host.write(hal::control::kStart.at(0), 1); });
   expect(core, std::vector{element<std::uint64_t>(kA, 0) + 7}, "load from 0x1000", "store to 0x4000");
+}
+
+TEST_P(Initiator, TheSmLoadsAndStoresOrFaults) {
+  Sm sm("sm", {.clock = 1_GHz});
+  wire(sm);
+  sm.add_kernel(ptx::load_kernel(R"(.version 8.0 .target sm_90 .address_size 64 .entry k() {
+    .reg .b32 t; .reg .b64 at, v; mov.u32 t, %tid.x; mul.wide.u32 at, t, 8;
+    ld.global.u64 v, [at+0x1000]; add.u64 v, v, 7; st.global.u64 [at+0x4000], v; })",
+                                 {.file = "k.ptx"}));
+  std::vector<std::uint64_t> added(100);
+  simulate([&] {
+    host.write(hal::gpu::kBlock.at(0), added.size());
+    host.write(hal::gpu::kSubmit.at(0), 1);
+    hal::DmaDriver<Host::Bus>({&host}, 0).drain();
+  });
+  for (std::size_t i = 0; i < added.size(); ++i) {
+    added[i] = element<std::uint64_t>(kA, i) + 7;
+  }
+  expect(sm, added);
 }
 
 TEST_P(Initiator, ALinkCarriesDataDelaysAndErrors) {

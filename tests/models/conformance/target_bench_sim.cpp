@@ -6,6 +6,7 @@
 #include <systole/dram/dram.hpp>
 #include <systole/link/link.hpp>
 #include <systole/tpu/tpu_chip.hpp>
+#include <systole/sm/sm.hpp>
 #include <systole/vpu/vpu.hpp>
 
 #include "flawed_target.hpp"
@@ -146,6 +147,10 @@ TEST_F(Conformance, TheRegistersOfEveryUnitPass) {
   Vpu vpu("vpu", {});
   ScalarCore scalar("scalar", {});
   SemaphoreBlock semaphores("semaphores", {});
+  Sm sm("sm", {});
+  attach(sm.registers, {.storage = {range_of(hal::gpu::kGrid), range_of(hal::gpu::kParameters)},
+                        .read_only = {range_of(hal::unit::kStatus), range_of(hal::gpu::kCompleted)},
+                        .unmapped = {{0x400, 1_KiB}, all_from(hal::gpu::kSpan)}});
   attach(mxu.registers, queue_registers<hal::MxuCommand>());
   attach(dma.registers, queue_registers<hal::DmaCommand>());
   attach(vpu.registers, queue_registers<hal::VpuCommand>());
@@ -157,7 +162,7 @@ TEST_F(Conformance, TheRegistersOfEveryUnitPass) {
   attach(semaphores.registers, {.storage = {{hal::semaphores::kWatch.offset + 2, 6_B}},
                                 .read_only = {range_of(hal::semaphores::kCount), {values, 8_B * semaphores.count()}},
                                 .unmapped = {all_from(values + (8_B * semaphores.count()).count())}});
-  for (ActiveUnit* unit : std::initializer_list<ActiveUnit*>{&mxu, &dma, &vpu, &scalar}) {
+  for (ActiveUnit* unit : std::initializer_list<ActiveUnit*>{&mxu, &dma, &vpu, &scalar, &sm}) {
     terminate(unit->memory);
   }
   expect_all_to_pass();

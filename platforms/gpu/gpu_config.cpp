@@ -137,14 +137,13 @@ Schema gpu_schema() {
   const std::vector<Setting> hbm = hbm_settings();
   settings.insert(settings.end(), hbm.begin(), hbm.end());
   // A description shows each group once.
-  std::vector<std::string> groups;
+  std::vector<Setting> grouped;
   for (const Setting& setting : settings) {
-    groups.push_back(setting.key.substr(0, setting.key.find('.')));
+    const auto group_of = [](const Setting& its) { return its.key.substr(0, its.key.find('.')); };
+    const auto last = std::ranges::find(grouped.rbegin(), grouped.rend(), group_of(setting), group_of);
+    grouped.insert(last == grouped.rend() ? grouped.end() : last.base(), setting);
   }
-  std::ranges::stable_sort(settings, {}, [&](const Setting& setting) {
-    return std::ranges::find(groups, setting.key.substr(0, setting.key.find('.')));
-  });
-  return {"gpu", settings};
+  return {"gpu", grouped};
 }
 
 GpuConfig gpu_config(const Description& description) {

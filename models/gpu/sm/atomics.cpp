@@ -14,12 +14,13 @@ struct AtomicLane {
     }
   }
 
-  void apply(const Warp& warp, const ptx::Instruction& instruction, std::byte* bytes) const {
+  void apply(const Warp& warp, const ptx::Instruction& instruction, std::byte* bytes, bool shared) const {
     const auto& atomic = std::get<ptx::Atomic>(instruction.action);
+    const ptx::Combine combine = shared && atomic.combine_in_shared != nullptr ? atomic.combine_in_shared : atomic.combine;
     const std::uint64_t mask = ~std::uint64_t{0} >> (64U - 8U * atomic.element_size);
     for (unsigned i = 0; i < atomic.elements; ++i, bytes += atomic.element_size) {
       const std::uint64_t old = load_bits(bytes, atomic.element_size);
-      store_bits(bytes, atomic.element_size, atomic.combine(old, operands[i] & mask, operands[i + 1] & mask));
+      store_bits(bytes, atomic.element_size, combine(old, operands[i] & mask, operands[i + 1] & mask));
       if (!instruction.outputs.empty()) {
         warp.set(instruction.outputs[i], lane, old);
       }
@@ -36,7 +37,7 @@ void update_values(Issue& issue, const Target& target, const Access& access) {
     Origin origin = issue.config().values ? 0 : target.unknown(address, lane, access.size);
     issue.unknown.add(1U << lane, origin);
     if (origin == 0) {
-      AtomicLane(issue, lane).apply(issue.warp, issue.instruction, target.at(address, lane));
+      AtomicLane(issue, lane).apply(issue.warp, issue.instruction, target.at(address, lane), target.block != nullptr);
     }
     for (const ptx::Operand& input : issue.instruction.inputs) {
       const Unknown its = issue.warp.unknown_of(input);
@@ -78,7 +79,7 @@ void update_outside(Issue& issue, const Access& access, LaneMask lanes) {
   });
   outside.modify = [&warp = issue.warp, &instruction = issue.instruction, work](std::span<std::byte> data) {
     for (const auto& [lane, offset] : work) {
-      lane.apply(warp, instruction, &data[offset]);
+      lane.apply(warp, instruction, &data[offset], false);
     }
   };
   outside.done = [ready = promise_outputs(issue), finish = promise_work(issue, issue.warp.stores)](Tick done,

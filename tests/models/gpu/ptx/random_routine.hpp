@@ -145,9 +145,9 @@ class RandomRoutine {
       address =
           compute(below(2) == 0 ? kAdd : kSubtract, below(2) == 0 ? address : fresh(address.width), {address, term});
     }
-    for (std::int64_t offset = 64, end = 68 + 4 * below(5); offset < end; offset += 4) {
+    for (std::int64_t offset = 64, end = 68 + std::int64_t{4} * below(5); offset < end; offset += 4) {
       if (below(4) == 0) {
-        store({space, offset + 4 * below(2)}, address, source(Width::kNarrow));
+        store({space, offset + std::int64_t{4} * below(2)}, address, source(Width::kNarrow));
       } else {
         add({.action = Load{{space, offset}},
              .outputs = {destination(Width::kNarrow)},

@@ -189,7 +189,7 @@ Instruction between_scalars(Decoder& decoder, Mode mode) {
     if (bits_of(mode.type) == 8 || bits_of(mode.source) == 8) {
       decoder.refuse("ptxas has no cvt between .bf16 and bytes; go through .f32");
     }
-    decoder.needs(with_f32 && !(mode.source == kBf16 && mode.has(kFlush)) ? 80 : 90);
+    decoder.needs(with_f32 && (mode.type == kBf16 || !mode.has(kFlush)) ? 80 : 90);
   } else {
     mode.take(decoder, "sat", kSaturate);
   }

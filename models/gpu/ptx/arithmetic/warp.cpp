@@ -10,10 +10,22 @@ using Words = std::array<std::uint32_t, kLanes>;
 enum Shuffle : std::uint8_t { kFromBelow, kFromAbove, kButterfly, kByIndex };
 enum Vote : std::uint8_t { kVoteAll, kVoteAny, kVoteUniform, kBallot };
 
-bool has_lane(LaneMask mask, unsigned lane) { return (mask >> lane & 1U) != 0; }
-
 void write_words(const Lanes& lanes, const Operand& output, const Words& words) {
-  copy_active(lanes.active, words.data(), lanes.at<std::uint32_t>(output));
+  if (lanes.active == kAllLanes) {
+    std::ranges::copy(words, lanes.at<std::uint32_t>(output));
+  } else {
+    copy_active(lanes.active, words.data(), lanes.at<std::uint32_t>(output));
+  }
+}
+
+void write_to_all(const Lanes& lanes, const Operand& output, std::uint32_t value) {
+  if (output.width == Width::kPredicate) {
+    write_predicate(lanes, output, all_if(value != 0));
+    return;
+  }
+  Words words;
+  words.fill(value);
+  write_words(lanes, output, words);
 }
 
 /// A lane that takes no part gives what its register holds. PTX leaves that undefined.
@@ -48,36 +60,36 @@ void shuffle(const Instruction& instruction, const Lanes& lanes) {
   }
 }
 
-/// What one lane gets from an instruction over its members.
+/// What the lanes of one group get.
 struct Share {
   std::uint32_t value = 0;
-  bool second_output = false;
+  LaneMask second_output = 0;
 };
+
+/// `lane` is the lowest of the members.
 using Collective = Share (*)(const Instruction&, const Lanes&, LaneMask members, unsigned lane);
 
-/// Lanes with different member masks may run together, each group on its own. kAlike says that all of a group get the
-/// same.
-template <Collective kFunction, bool kAlike>
-void among_members(const Instruction& instruction, const Lanes& lanes) {
+/// Lanes with different member masks may run together, each group on its own. One that its own mask omits is alone.
+template <class Visit>
+void for_each_group(const Instruction& instruction, const Lanes& lanes, const Visit& visit) {
   const auto* masks = lanes.at<LaneMask>(instruction.inputs.back());
-  std::array<Share, kLanes> shares;
-  LaneMask last = 0;
-  for (unsigned lane = 0, before = 0; lane < kLanes; ++lane) {
-    if (has_lane(lanes.active, lane)) {
-      const LaneMask members = (masks[lane] & lanes.active) | 1U << lane;
-      shares[lane] = kAlike && members == last ? shares[before] : kFunction(instruction, lanes, members, lane);
-      last = members;
-      before = lane;
-    }
+  Lanes group = lanes;
+  for (LaneMask left = lanes.active; left != 0; left &= ~group.active) {
+    const auto lane = static_cast<unsigned>(std::countr_zero(left));
+    group.active = (masks[lane] & kLaneBits[lane]) != 0 ? masks[lane] & left : kLaneBits[lane];
+    visit(group, lane);
   }
-  for (unsigned lane = 0; lane < kLanes; ++lane) {
-    if (has_lane(lanes.active, lane)) {
-      write_lane(lanes, instruction.outputs[0], lane, shares[lane].value);
-      if (instruction.outputs.size() > 1) {
-        write_lane(lanes, instruction.outputs[1], lane, shares[lane].second_output ? 1 : 0);
-      }
+}
+
+template <Collective kFunction>
+void among_members(const Instruction& instruction, const Lanes& lanes) {
+  for_each_group(instruction, lanes, [&](const Lanes& group, unsigned lane) {
+    const Share share = kFunction(instruction, group, group.active, lane);
+    write_to_all(group, instruction.outputs[0], share.value);
+    if (instruction.outputs.size() > 1) {
+      write_predicate(group, instruction.outputs[1], share.second_output);
     }
-  }
+  });
 }
 
 Share vote(const Instruction& instruction, const Lanes& lanes, LaneMask members, unsigned /*lane*/) {
@@ -86,17 +98,27 @@ Share vote(const Instruction& instruction, const Lanes& lanes, LaneMask members,
   return {answers.at(mode_of(instruction).variant)};
 }
 
-Share match_any(const Instruction& instruction, const Lanes& lanes, LaneMask members, unsigned lane) {
+LaneMask lanes_alike(const Instruction& instruction, const Lanes& lanes, LaneMask members, unsigned lane) {
   const std::uint64_t own = read_lane(lanes, instruction.inputs[0], lane);
   LaneMask same = 0;
   for (unsigned other = 0; other < kLanes; ++other) {
     same |= read_lane(lanes, instruction.inputs[0], other) == own ? 1U << other : 0;
   }
-  return {same & members};
+  return same & members;
+}
+
+void match_any(const Instruction& instruction, const Lanes& lanes) {
+  for_each_group(instruction, lanes, [&](const Lanes& group, unsigned /*lane*/) {
+    Words words;
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      words[lane] = lanes_alike(instruction, group, group.active, lane);
+    }
+    write_words(group, instruction.outputs[0], words);
+  });
 }
 
 Share match_all(const Instruction& instruction, const Lanes& lanes, LaneMask members, unsigned lane) {
-  return match_any(instruction, lanes, members, lane).value == members ? Share{members, true} : Share{};
+  return lanes_alike(instruction, lanes, members, lane) == members ? Share{members, kAllLanes} : Share{};
 }
 
 Share reduce(const Instruction& instruction, const Lanes& lanes, LaneMask members, unsigned lane) {
@@ -114,15 +136,12 @@ Share reduce(const Instruction& instruction, const Lanes& lanes, LaneMask member
   return {static_cast<std::uint32_t>(total)};
 }
 
-Share elect(const Instruction& /*instruction*/, const Lanes& /*lanes*/, LaneMask members, unsigned lane) {
-  const auto leader = static_cast<unsigned>(std::countr_zero(members));
-  return {leader, leader == lane};
+Share elect(const Instruction& /*instruction*/, const Lanes& /*lanes*/, LaneMask /*members*/, unsigned lane) {
+  return {lane, 1U << lane};
 }
 
 void active_lanes(const Instruction& instruction, const Lanes& lanes) {
-  Words words;
-  words.fill(lanes.active);
-  write_words(lanes, instruction.outputs[0], words);
+  write_to_all(lanes, instruction.outputs[0], lanes.active);
 }
 
 Instruction with_members(Decoder& decoder, Execute execute, Mode mode, Cost cost, Type output,
@@ -149,14 +168,13 @@ Instruction decode_shuffle(Decoder& decoder, Operation /*operation*/) {
 Instruction decode_vote(Decoder& decoder, Operation /*operation*/) {
   const Mode mode{.variant = require_one_of(decoder, {"all", "any", "uni", "ballot"})};
   const Type type = decoder.take_type({mode.variant == kBallot ? kB32 : kPred});
-  return with_members(decoder, among_members<vote, true>, mode, {Pipe::kControl}, type, {kPred});
+  return with_members(decoder, among_members<vote>, mode, {Pipe::kControl}, type, {kPred});
 }
 
 Instruction decode_match(Decoder& decoder, Operation /*operation*/) {
   const bool all = require_one_of(decoder, {"any", "all"}) == 1;
-  Instruction instruction =
-      with_members(decoder, all ? among_members<match_all, true> : among_members<match_any, false>, {},
-                   {Pipe::kSpecial}, kB32, {decoder.take_type({kB32, kB64})});
+  Instruction instruction = with_members(decoder, all ? among_members<match_all> : match_any, {}, {Pipe::kSpecial},
+                                         kB32, {decoder.take_type({kB32, kB64})});
   if (all) {
     add_second_output(decoder, instruction);
   }
@@ -172,7 +190,7 @@ Instruction decode_redux(Decoder& decoder, Operation /*operation*/) {
   decoder.needs(80);
   const std::size_t which = require_one_of(decoder, {"add", "min", "max", "and", "or", "xor"});
   const Type type = which < 3 ? decoder.take_type({kU32, kS32}) : decoder.take_type({kB32});
-  return with_members(decoder, among_members<reduce, true>, {.type = type, .operation = kReductions.at(which)},
+  return with_members(decoder, among_members<reduce>, {.type = type, .operation = kReductions.at(which)},
                       {Pipe::kSpecial, 1, 1, 2}, type, {type});
 }
 
@@ -184,7 +202,7 @@ Instruction decode_activemask(Decoder& decoder, Operation /*operation*/) {
 
 Instruction decode_elect(Decoder& decoder, Operation /*operation*/) {
   decoder.needs(90);
-  Instruction instruction = with_members(decoder, among_members<elect, false>, {}, {Pipe::kControl}, kB32, {});
+  Instruction instruction = with_members(decoder, among_members<elect>, {}, {Pipe::kControl}, kB32, {});
   if (!add_second_output(decoder, instruction)) {
     decoder.refuse("its result is written d|p or _|p");
   }

@@ -24,7 +24,7 @@ T from_bits(std::uint64_t bits) {
 /// Any NaN stands for the GPU's.
 template <class T>
 std::uint64_t to_bits(T value) {
-  if (value != value) {
+  if (std::isnan(value)) {
     return sizeof(T) == 4 ? arithmetic::kFloatNan : arithmetic::kDoubleNan;
   }
   std::uint64_t bits = 0;
@@ -65,7 +65,7 @@ void expect_as_host(std::string_view opcode, std::size_t inputs, Type source, To
 template <class T, class Integer>
 Integer clamped_integer(T a, T /*b*/, T /*c*/) {
   using Limits = std::numeric_limits<Integer>;
-  if (a != a) {
+  if (std::isnan(a)) {
     return sizeof(T) == 8 || sizeof(Integer) == 8 ? static_cast<Integer>(1ULL << (8 * sizeof(Integer) - 1)) : 0;
   }
   return static_cast<Integer>(std::clamp<long double>(std::nearbyint(a), Limits::min(), Limits::max()));

@@ -125,6 +125,22 @@ void check_ptx(const std::string& ptx, std::optional<Architecture> target, const
 
 }  // namespace
 
+std::string compile_launched_cuda(const std::filesystem::path& source, Architecture target) {
+  const std::string name = source.string();
+  std::error_code unknown;
+  require(std::filesystem::is_regular_file(source, unknown), name, "there is no such file");
+  // clang would take these for an option, or for a file of options.
+  ClangDriver::Result result =
+      compile_for(target, {"-Wall", name.starts_with('-') || name.starts_with('@') ? "./" + name : name});
+  std::cerr << result.messages;
+  if (!result.succeeded) {
+    print_hint(kCudaHints, result.messages);
+    throw InputError(name + " did not compile");
+  }
+  check_ptx(result.product, target, name);
+  return std::move(result.product);
+}
+
 ClangDriver::Result compile_cuda(const CommandLine& line, const Words& users) {
   const std::optional<Architecture> target = asked_target(line);
   ClangDriver::Result result = target ? compile_for(*target, users) : compile_for_oldest(users);

@@ -54,7 +54,7 @@ ExitStatus platforms_command(Arguments arguments) {
     return ExitStatus::kDone;
   }
   for (const std::string& name : preset_names(data_directory() / "presets")) {
-    std::cout << fmt::format("{:<12}{}\n", name, load_platform(name, {}).about);
+    std::cout << fmt::format("{:<13} {}\n", name, load_platform(name, {}).about);
   }
   return ExitStatus::kDone;
 }

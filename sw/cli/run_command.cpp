@@ -7,6 +7,7 @@
 #include <systole/report/text_report.hpp>
 #include <systole/vcd/gtkwave_layout.hpp>
 
+#include "cc_cuda.hpp"
 #include "commands.hpp"
 #include "debugger.hpp"
 #include "installation.hpp"
@@ -52,7 +53,8 @@ class Run {
       stage_on_host(job_, config_);
     }
     const auto* gpu = std::get_if<GpuConfig>(&config_);
-    const BoundLaunch bound = gpu != nullptr ? bind_launch(job_, *gpu, {data_directory()}) : BoundLaunch{};
+    const BoundLaunch bound =
+        gpu != nullptr ? bind_launch(job_, *gpu, {data_directory(), compile_launched_cuda}) : BoundLaunch{};
     RunBuffers buffers(options_, job_, files_);
     buffers.require_host_memory();
     if (options_.save_launch) {

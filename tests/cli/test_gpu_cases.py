@@ -37,8 +37,7 @@ def test_a_users_flops_are_counted_as_the_tensor_cores_do_them(name):
     result = report(case_of(ROOT / "tests/cli/gpu" / name)[1])
     # Four blocks of 64 x 64, with k padded from 176.
     assert result["flops"] == 2 * 128 * 128 * 192
-    config = result["platform"]["config"]
-    peak = 2 * config["sm"]["count"] * config["sm"]["tensor_rate"]
+    peak = 2 * {"a100": 108 * 1024, "h100": 132 * 2048}[result["platform"]["name"]]
     assert result["utilization"] == pytest.approx(result["flops"] / (peak * result["cycles"]))
 
 

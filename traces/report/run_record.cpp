@@ -48,7 +48,7 @@ const KernelRecord* RunRecord::longest_kernel() const {
 std::vector<RunRecord::Traffic> RunRecord::traffic() const {
   std::vector<Traffic> levels;
   for (const UnitRecord& unit : units) {
-    if (unit.kind != "dram" && unit.kind != "sram" && unit.kind != "l2") {
+    if (unit.kind != "dram" && unit.kind != "sram" && unit.kind != "cache") {
       continue;
     }
     auto level = std::ranges::find(levels, role_of(unit), &Traffic::level);
@@ -73,11 +73,8 @@ std::string_view name_of(RunRecord::Check check) {
 }
 
 std::string role_of(const UnitRecord& unit) {
-  if (unit.kind == "l2") {
-    return unit.kind;
-  }
   const std::string leaf = unit.name.substr(unit.name.rfind('.') + 1);
-  return leaf.substr(0, leaf.find_last_not_of("0123456789") + 1);
+  return unit.kind == "cache" ? leaf : leaf.substr(0, leaf.find_last_not_of("0123456789") + 1);
 }
 
 }  // namespace systole

@@ -99,8 +99,8 @@ def nothing(blocks, threads=32, shared=0):
 ON_H100 = {
     "latencies": LATENCIES, "memory": MEMORY, "rates": RATES, "products": PRODUCTS, "exchanges": EXCHANGES,
     "stride_1": banks(1), "stride_32": banks(32), "uniform": divergence(0), "divergent": divergence(0xFFFF),
-    "l2_16mib_x32": read_all(16, 32, 528), "l2_one_sm_4mib_x8": read_all(4, 8, 1, 1024),
-    "l2_24mib_x16": read_all(24, 16, 528), "l2_40mib_x8": read_all(40, 8, 528),
+    "l2_17mib_x32": read_all(17, 32, 528), "l2_one_sm_4mib_x8": read_all(4, 8, 1, 1024),
+    "l2_34mib_x8": read_all(34, 8, 528),
     "dram_512mib": read_all(512, 1, 528), "dram_256mib_4_warps": read_all(256, 1, 132, 128),
     "empty_kernel": nothing(1), "empty_blocks_33792": nothing(33792), "empty_waves_64": nothing(64 * 132, 256, 200_000),
 }  # fmt: skip

@@ -32,6 +32,7 @@ class L2Timing final : public LinePath {
   Cycles write(unsigned port, Cycles at, LineRequest request) override;
   Cycles update(unsigned port, Cycles at, LineRequest request, unsigned repeats) override;
   Cycles deliver(unsigned port, Cycles at, unsigned bytes) override { return ports_[port].take(at, bytes); }
+  void expect(std::uint64_t line) const override { tags_.expect(tags_.set_of(line)); }
   unsigned port_width() const override { return static_cast<unsigned>(config_.port_width.count()); }
 
   const Counters& counters() const { return counters_; }

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <systole/common/units.hpp>
-#include <vector>
+#include <systole/numerics/aligned_vector.hpp>
+#include <utility>
 
 namespace systole {
 
@@ -43,21 +44,29 @@ class SectorTags {
       lines_.resize(sets_ * ways_);
     }
     Line* ways = &lines_[set * ways_];
-    Line carried{.number = number & Line::kNone};
-    for (unsigned way = 0; way < ways_; ++way) {
-      std::swap(carried, ways[way]);
-      if (carried.number == number) {
-        return ways[0] = carried;
-      }
+    unsigned way = 0;
+    while (way + 1 < ways_ && ways[way].number != number) {
+      ++way;
     }
-    evicted = carried;
-    return ways[0];
+    Line found = ways[way];
+    if (found.number != number) {
+      evicted = std::exchange(found, Line{.number = number & Line::kNone});
+    }
+    std::copy_backward(ways, ways + way, ways + way + 1);
+    return ways[0] = found;
+  }
+
+  /// Has the host start to fetch a set, which is seldom in its own cache.
+  void expect(std::uint64_t set) const {
+    for (unsigned way = 0; way < ways_ && !lines_.empty(); way += 4) {
+      __builtin_prefetch(&lines_[set * ways_ + way]);
+    }
   }
 
  private:
   std::uint64_t sets_ = 1;
   unsigned ways_ = 1;
-  std::vector<Line> lines_;
+  AlignedVector<Line> lines_;
 };
 
 }  // namespace systole

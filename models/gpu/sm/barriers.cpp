@@ -25,11 +25,8 @@ void pass_barrier(Issue& issue, Warp& warp, const Block::Barrier& barrier, Tick 
       const ptx::Operand& output = instruction.outputs[0];
       const unsigned result = kind == Kind::kCount ? barrier.votes : unsigned{holds};
       for_each_lane(split.lanes, [&](unsigned lane) { warp.set(output, lane, result); });
-      if (!warp.unknown.empty()) {
-        warp.unknown[output.index].lanes &= ~split.lanes;
-        warp.unknown[output.index].add(split.lanes, barrier.unknown);
-        issue.unknown.add(&warp == &issue.warp ? issue.lanes : 0, barrier.unknown);
-      }
+      warp.scoreboard[output.index].unknown.add(split.lanes, barrier.unknown);
+      issue.unknown.add(&warp == &issue.warp ? issue.lanes : 0, barrier.unknown);
     }
     split = {split.pc + 1, split.lanes};
   }

@@ -26,6 +26,7 @@ void CopyEngine::pump() {
         core_.post(free_, [this] { pump(); });
         return;
       }
+      pipe.expect(copy.lines[std::min(sent_ + 4, copy.lines.size() - 1)]);
       const LineRequest line = copy.lines[sent_];
       const Tick arrival = copy.direction == Direction::kRead ? pipe.fetch(free_, line, copy.block->grid.profile)
                                                               : pipe.send(free_, line);

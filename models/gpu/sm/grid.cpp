@@ -40,8 +40,7 @@ Grid::Grid(KernelLaunch its_launch, const SmConfig& config, std::uint64_t its_se
       needs(needs_of(launch, config)),
       occupancy(occupancy_of(needs, config)),
       code(kernel().code, config),
-      serial(its_serial),
-      values(config.values) {
+      serial(its_serial) {
   profile.sites.resize(kernel().code.instructions.size());
 }
 

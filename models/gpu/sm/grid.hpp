@@ -25,7 +25,6 @@ struct Grid {
   const Occupancy occupancy;
   const TimedCode code;
   const std::uint64_t serial;  ///< Later launches have higher ones.
-  const bool values;
   KernelProfile profile;
   Cycles started;
 

@@ -56,6 +56,9 @@ Tick MemoryPipe::send(Tick& at, LineRequest request) {
 
 Tick MemoryPipe::read(Tick now, std::span<const LineRequest> lines, bool through_l1, KernelProfile& profile) {
   Tick done = now;
+  if (!through_l1 && path_ != nullptr) {
+    std::ranges::for_each(lines, [this](LineRequest request) { expect(request); });
+  }
   for (const LineRequest& request : lines) {
     const Tick at = pass(now, 1);
     const auto miss = [&](unsigned sectors) {

@@ -40,6 +40,8 @@ class MemoryPipe {
   Tick fetch(Tick& at, LineRequest request, KernelProfile& profile);
   Tick send(Tick& at, LineRequest request);
 
+  void expect(LineRequest request) const { path_->expect(request.line); }
+
   /// A copy of what another SM has fetched.
   Cycles receive(Cycles at, unsigned bytes) { return path_->deliver(port_, at, bytes); }
 

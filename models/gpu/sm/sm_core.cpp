@@ -58,7 +58,9 @@ void SmCore::add(std::shared_ptr<Block> block, Cycles at) {
     auto* emptiest = std::ranges::min_element(schedulers_, {}, [&](const Scheduler& scheduler) {
       return std::pair(warp_room(scheduler, grid.needs) == 0, scheduler.warps.size());
     });
-    emptiest->warps.insert(emptiest->warps.begin(), &warp);
+    warp.seat = static_cast<std::uint16_t>(emptiest->warps.size());
+    emptiest->warps.push_back(&warp);
+    emptiest->seats.emplace_back();
     emptiest->registers += grid.needs.warp_registers();
     warp.scheduler = static_cast<std::uint8_t>(emptiest - schedulers_.begin());
     const auto slot = std::find(slots_taken_.begin(), slots_taken_.end(), false);
@@ -106,7 +108,12 @@ void SmCore::retire(Block& block) {
   shared_taken_ -= grid.needs.allocated_shared();
   for (Warp& warp : block.warps) {
     Scheduler& scheduler = schedulers_[warp.scheduler];
-    std::erase(scheduler.warps, &warp);
+    scheduler.warps.back()->seat = warp.seat;
+    scheduler.warps[warp.seat] = scheduler.warps.back();
+    scheduler.seats[warp.seat] = scheduler.seats.back();
+    scheduler.warps.pop_back();
+    scheduler.seats.pop_back();
+    scheduler.last = 0;
     scheduler.registers -= grid.needs.warp_registers();
     slots_taken_[warp.slot] = false;
     block.stores_done = std::max({block.stores_done, warp.stores.all_done().value_or(0),

@@ -98,11 +98,19 @@ class SmCore {
   static std::string place_of(const Warp& warp, std::uint32_t pc);
 
  private:
+  /// What a scheduler looks at to choose a warp. They lie together, since it reads them all at every stall.
+  struct Seat {
+    Readiness ready{kNever, Stall::kBarrier};
+    std::uint8_t pipe = 0;
+  };
+
   struct Scheduler {
     Tick next = kNever;  ///< Nothing can issue before this.
     Tick free = 0;
     Stall cause = Stall::kBarrier;
-    std::vector<Warp*> warps;  ///< The one that issued last is at the back.
+    std::size_t last = 0;  ///< The seat that issued last.
+    std::vector<Seat> seats;
+    std::vector<Warp*> warps;
     std::array<std::uint64_t, kGates> gates{};
     unsigned registers = 0;
   };
@@ -126,8 +134,9 @@ class SmCore {
   void issue(Scheduler& scheduler, Warp& warp);
   void account_stalls(Warp& warp) const;
   void execute(Warp& warp, const Step& step, Readiness result);
+  void perform_action(Warp& warp, const Step& step, Readiness result);
   void prepare(Warp& warp);
-  void show_warp(const Warp& warp) const;
+  void show_warp(const Warp& warp, Readiness ready) const;
 
   const SmConfig config_;
   Shell& shell_;

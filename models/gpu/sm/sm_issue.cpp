@@ -14,47 +14,49 @@ State state_of(Stall stall) { return KernelProfile::kStalls[static_cast<std::siz
 /// Which lanes of a Compute's results will have no value.
 Unknown unknown_result(const Warp& warp, const Step& step, LaneMask lanes) {
   Unknown found;
-  for (const std::uint32_t index : step.read()) {
-    const Unknown& its = warp.unknown[index];
-    found.add(its.lanes & lanes, its.origin);
+  if (warp.unknown_inputs == 0) {
+    return found;
   }
-  if (found.lanes != 0 && step.instruction->company != ptx::Company::kNone) {
-    found.lanes = lanes;
-  }
-  if (step.guarded) {
-    const Unknown guard = warp.unknown_of(*step.instruction->guard);
-    found.add(guard.lanes & warp.active, guard.origin);
+  const auto first = std::ranges::find_if(step.read(), [&](std::uint32_t index) {
+    return (warp.scoreboard[index].unknown.lanes & warp.active) != 0;
+  });
+  if (first != step.read().end()) {
+    found = {step.mixes_lanes ? lanes : warp.unknown_inputs & lanes, warp.scoreboard[*first].unknown.origin};
+    found.lanes |= step.guarded ? warp.unknown_of(*step.instruction->guard).lanes & warp.active : 0;
   }
   return found;
 }
 
 void write_back(Warp& warp, const Step& step, LaneMask lanes, Readiness result, Unknown unknown) {
-  const bool whole = lanes == warp.alive;
-  for (const std::uint32_t index : step.written()) {
-    Readiness& ready = warp.scoreboard[index];
-    ready = whole ? result : std::max(ready, result);
-  }
-  if (!warp.unknown.empty()) {
+  if (lanes == warp.alive) {
     for (const std::uint32_t index : step.written()) {
-      Unknown& its = warp.unknown[index];
-      its.lanes &= ~lanes;
-      its.add(unknown.lanes, unknown.origin);
+      warp.scoreboard[index] = {result, unknown};
     }
+    return;
+  }
+  for (const std::uint32_t index : step.written()) {
+    RegisterState& its = warp.scoreboard[index];
+    its.ready = std::max(its.ready, result);
+    its.unknown.lanes &= ~lanes;
+    its.unknown.add(unknown.lanes, unknown.origin);
   }
 }
 
-Readiness operands_of(const Warp& warp, const Step& step) {
+void look_at_operands(Warp& warp, const Step& step) {
   Readiness latest;
+  LaneMask unknown = 0;
   for (const std::uint32_t index : step.read()) {
-    latest = std::max(latest, warp.scoreboard[index]);
+    latest = std::max(latest, warp.scoreboard[index].ready);
+    unknown |= warp.scoreboard[index].unknown.lanes;
   }
   if (warp.loads_out != 0) {
     // Data that comes through the socket must not land on a later result.
     for (const std::uint32_t index : step.written()) {
-      latest = warp.scoreboard[index].tick() >= kNever ? warp.scoreboard[index] : latest;
+      latest = warp.scoreboard[index].ready.tick() >= kNever ? warp.scoreboard[index].ready : latest;
     }
   }
-  return latest;
+  warp.operands = latest;
+  warp.unknown_inputs = unknown;
 }
 
 }  // namespace
@@ -111,20 +113,17 @@ void SmCore::show_state() {
   }
 }
 
-/// A warp keeps its scheduler until it stalls. Then the one that has waited longest gets it.
+/// A warp keeps its scheduler until it stalls. Then the next in turn that can issue gets it.
 Warp* SmCore::pick(Scheduler& scheduler) const {
-  const auto gate = [&](const Warp& warp) { return scheduler.gates[warp.pipe] >> kPipeFraction; };
-  std::vector<Warp*>& warps = scheduler.warps;
-  if (!warps.empty() && std::max(warps.back()->ready, gate(*warps.back())) <= now_) {
-    return warps.back();
-  }
+  const std::size_t count = scheduler.seats.size();
+  const Readiness due(now_ + 1, Stall::kMemory);
   Readiness soonest(kNever, Stall::kBarrier);
-  for (auto its = warps.begin(); its != warps.end(); ++its) {
-    Warp* warp = *its;
-    const Readiness ready = std::max(Readiness(warp->ready, warp->cause), Readiness(gate(*warp), Stall::kPipe));
-    if (ready.tick() <= now_) {
-      *std::copy(its + 1, warps.end(), its) = warp;
-      return warp;
+  for (std::size_t tried = 0, index = scheduler.last; tried < count; ++tried, index = index + 1 == count ? 0 : index + 1) {
+    const Seat& seat = scheduler.seats[index];
+    const Readiness ready = std::max(seat.ready, Readiness(scheduler.gates[seat.pipe] >> kPipeFraction, Stall::kPipe));
+    if (ready < due) {
+      scheduler.last = index;
+      return scheduler.warps[index];
     }
     soonest = std::min(soonest, ready);
   }
@@ -140,6 +139,46 @@ void SmCore::account_stalls(Warp& warp) const {
   sites[warp.held_by].stalls[static_cast<std::size_t>(warp.held.cause())] += held - warp.issued;
   sites[warp.pc].stalls[static_cast<std::size_t>(warp.operands.cause())] += supplied - held;
   sites[warp.pc].stalls[static_cast<std::size_t>(Stall::kPipe)] += now_ - supplied;
+}
+
+inline void SmCore::execute(Warp& warp, const Step& step, Readiness result) {
+  if (step.perform != nullptr) {
+    perform_action(warp, step, result);
+    return;
+  }
+  const LaneMask lanes = step.guarded ? warp.enabled(*step.instruction) : warp.active;
+  const Unknown unknown = unknown_result(warp, step, lanes);
+  if ((lanes & ~unknown.lanes) != 0) {
+    warp.lanes.active = lanes;
+    try {
+      step.instruction->execute(*step.instruction, warp.lanes);
+    } catch (const ptx::Fault& fault) {
+      throw WarpFault(place_of(warp, warp.pc) + ": " + fault.what());
+    }
+  }
+  write_back(warp, step, lanes, result, unknown);
+  ++warp.pc;
+}
+
+void SmCore::perform_action(Warp& warp, const Step& step, Readiness result) {
+  const ptx::Instruction& instruction = *step.instruction;
+  const std::uint32_t pc = warp.pc;
+  try {
+    Issue its{*this, warp, instruction, step, warp.active, now_, result, pc + 1};
+    if (step.guarded) {
+      its.require_known(*instruction.guard, "whether it is executed");
+      its.lanes = warp.enabled(instruction);
+    }
+    if (its.lanes != 0) {
+      Warp* outer = std::exchange(executing_, &warp);
+      step.perform(its);
+      executing_ = outer;
+      write_back(warp, step, its.lanes, its.result, its.unknown);
+    }
+    warp.pc = its.next;
+  } catch (const ptx::Fault& fault) {
+    throw WarpFault(place_of(warp, pc) + ": " + fault.what());
+  }
 }
 
 void SmCore::issue(Scheduler& scheduler, Warp& warp) {
@@ -187,64 +226,29 @@ Tick SmCore::queue_product(const Warp& warp, const Step& step) {
   return end >> kPipeFraction;
 }
 
-void SmCore::execute(Warp& warp, const Step& step, Readiness result) {
-  const ptx::Instruction& instruction = *step.instruction;
-  const LaneMask lanes = step.guarded ? warp.enabled(instruction) : warp.active;
-  const std::uint32_t pc = warp.pc;
-  try {
-    if (step.perform == nullptr) {
-      const Unknown unknown = warp.unknown.empty() ? Unknown{} : unknown_result(warp, step, lanes);
-      if ((lanes & ~unknown.lanes) != 0) {
-        warp.lanes.active = lanes;
-        instruction.execute(instruction, warp.lanes);
-      }
-      write_back(warp, step, lanes, result, unknown);
-      ++warp.pc;
-      return;
-    }
-    Issue its{*this, warp, instruction, step, warp.active, now_, result, pc + 1};
-    if (step.guarded) {
-      its.require_known(*instruction.guard, "whether it is executed");
-    }
-    if (lanes != 0) {
-      its.lanes = lanes;
-      Warp* outer = std::exchange(executing_, &warp);
-      step.perform(its);
-      executing_ = outer;
-      write_back(warp, step, lanes, its.result, its.unknown);
-    }
-    warp.pc = its.next;
-  } catch (const ptx::Fault& fault) {
-    throw WarpFault(place_of(warp, pc) + ": " + fault.what());
-  }
-}
-
 void SmCore::prepare(Warp& warp) {
+  Seat& seat = schedulers_[warp.scheduler].seats[warp.seat];
   for (;;) {
     if (warp.active == 0 || warp.pc >= warp.meeting_pc) {
       warp.select();
     }
     if (warp.active == 0) {
-      warp.ready = kNever;
-      warp.cause = warp.alive == 0 ? Stall::kBarrier : warp.held.cause();
+      seat.ready = {kNever, warp.alive == 0 ? Stall::kBarrier : warp.held.cause()};
       break;
     }
     const Step& step = warp.steps[warp.pc];
     if (step.gathers && warp.active != warp.alive && !gather(warp, *step.instruction)) {
       continue;
     }
-    warp.operands = operands_of(warp, step);
+    look_at_operands(warp, step);
     if (step.slots != 0 || warp.operands.tick() >= kNever) {
-      const Readiness ready = std::max(warp.operands, warp.held);
-      warp.ready = ready.tick();
-      warp.cause = ready.cause();
-      warp.pipe = step.pipe;
+      seat = {std::max(warp.operands, warp.held), step.pipe};
       break;
     }
     execute(warp, step, warp.operands);
   }
   if (shows_warps_) {
-    show_warp(warp);
+    show_warp(warp, seat.ready);
   }
 }
 
@@ -253,21 +257,22 @@ void SmCore::resume(Warp& warp, Readiness from) {
   if (&warp != executing_) {
     prepare(warp);
     Scheduler& scheduler = schedulers_[warp.scheduler];
-    if (const Tick ready = std::max({warp.ready, scheduler.free, now_}); ready < scheduler.next) {
-      scheduler.next = ready;
-      scheduler.cause = warp.cause;
+    const Readiness ready = scheduler.seats[warp.seat].ready;
+    if (const Tick next = std::max({ready.tick(), scheduler.free, now_}); next < scheduler.next) {
+      scheduler.next = next;
+      scheduler.cause = ready.cause();
     }
   }
 }
 
 /// A probe cannot be set for the past, so this shows what the warp is going to wait for.
-void SmCore::show_warp(const Warp& warp) const {
+void SmCore::show_warp(const Warp& warp, Readiness ready) const {
   const Tick from = std::max(warp.issued, now_);
-  if (warp.alive == 0 || warp.ready > from) {
-    shell_.show_warp(warp.slot, warp.alive == 0 ? State::kIdle : state_of(warp.cause), clock_.cycle_of(from));
+  if (warp.alive == 0 || ready.tick() > from) {
+    shell_.show_warp(warp.slot, warp.alive == 0 ? State::kIdle : state_of(ready.cause()), clock_.cycle_of(from));
   }
-  if (warp.ready < kNever) {
-    shell_.show_warp(warp.slot, State::kPipeBusy, clock_.cycle_of(std::max(from, warp.ready)));
+  if (ready.tick() < kNever) {
+    shell_.show_warp(warp.slot, State::kPipeBusy, clock_.cycle_of(std::max(from, ready.tick())));
   }
 }
 

@@ -211,7 +211,7 @@ std::function<void(Tick)> promise_outputs(Issue& issue) {
   ++issue.block().transfers;
   return [&core = issue.core, &warp = issue.warp, &step = issue.step](Tick done) {
     for (const std::uint32_t index : step.written()) {
-      warp.scoreboard[index] = {done, Stall::kMemory};
+      warp.scoreboard[index].ready = {done, Stall::kMemory};
     }
     --warp.loads_out;
     core.resume(warp, warp.held);

@@ -140,6 +140,7 @@ TimedCode::TimedCode(const ptx::Code& code, const SmConfig& config) {
     step.guarded = instruction.guard.has_value();
     step.gathers =
         instruction.company >= ptx::Company::kMembers && !std::holds_alternative<ptx::Barrier>(instruction.action);
+    step.mixes_lanes = instruction.company != ptx::Company::kNone;
     step.spins =
         std::holds_alternative<ptx::Mbarrier>(instruction.action) && only_spins(code.instructions, steps_.size() - 1);
 

@@ -32,6 +32,7 @@ struct Step {
   std::uint8_t pipe = 0;
   bool guarded = false;
   bool gathers = false;  ///< It waits for other lanes of its warp.
+  bool mixes_lanes = false;
   bool spins = false;    ///< An mbarrier test in a loop that does nothing else, so it may as well wait.
 
   std::span<const std::uint32_t> read() const { return {registers, reads}; }

@@ -6,7 +6,6 @@ namespace systole::sm {
 Warp::Warp(Block& its_block, unsigned its_index)
     : steps(its_block.grid.code.steps()),
       scoreboard(its_block.grid.kernel().code.registers),
-      unknown(its_block.grid.values ? 0 : scoreboard.size()),
       block(its_block),
       index(its_index),
       registers(its_block.grid.needs.warp_registers() / ptx::kLanes),

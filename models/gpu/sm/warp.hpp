@@ -44,6 +44,11 @@ struct Unknown {
   }
 };
 
+struct RegisterState {
+  Readiness ready;
+  Unknown unknown;
+};
+
 enum class Wait : std::uint8_t {
   kNone,
   kYield,      ///< It polls, and lets the warp's other lanes run first.
@@ -67,11 +72,8 @@ struct Split {
 struct Warp {
   Warp(Block& its_block, unsigned its_index);
 
-  // What its scheduler looks at.
-  Tick ready = kNever;
-  std::uint8_t pipe = 0;
-  Stall cause = Stall::kBarrier;  ///< Of the wait until then.
   std::uint8_t scheduler = 0;
+  std::uint16_t seat = 0;  ///< Among that one's warps.
 
   // The lanes that run. With none, all wait or have ended.
   std::uint32_t pc = 0;
@@ -81,14 +83,14 @@ struct Warp {
 
   const Step* steps;
   ptx::Lanes lanes;
-  std::vector<Readiness> scoreboard;
-  std::vector<Unknown> unknown;  ///< Empty in a run with values.
+  std::vector<RegisterState> scoreboard;
   Block& block;
 
   Tick issued = 0;        ///< The tick after its latest issue.
   Readiness held;         ///< By a branch, a barrier or a wait.
   std::uint32_t held_by = 0;  ///< That instruction.
-  Readiness operands;
+  Readiness operands;  ///< Of its next instruction.
+  LaneMask unknown_inputs = 0;  ///< Of that instruction.
   unsigned loads_out = 0;  ///< Of which the data has yet to come through the socket.
 
   Cycles started;
@@ -150,7 +152,7 @@ struct Warp {
   }
 
   Unknown unknown_of(const ptx::Operand& operand) const {
-    return operand.constant || unknown.empty() ? Unknown{} : unknown[operand.index];
+    return operand.constant ? Unknown{} : scoreboard[operand.index].unknown;
   }
 };
 

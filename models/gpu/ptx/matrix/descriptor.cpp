@@ -40,12 +40,17 @@ struct Layout {
   }
 };
 
-[[noreturn]] void refuse_address(const SharedMatrix& matrix, std::uint32_t address, std::size_t end) {
+void check_rows(const SharedMatrix& matrix, std::uint32_t tile, std::size_t end) {
   const Layout layout(matrix.descriptor);
-  throw Fault(fmt::format(
-      "wgmma's descriptor of {} (start {:#x}, leading byte offset {}, stride byte offset {}) reaches shared address "
-      "{:#x}, but the block's shared memory is from {:#x} to {:#x}",
-      matrix.name, layout.start, layout.leading, layout.stride, address, kSharedStart, end));
+  for (std::uint32_t row = 0; row < kTileRows; ++row) {
+    const std::uint32_t address = layout.swizzled(tile + row * layout.pitch);
+    if (address < kSharedStart || address + kRowBytes > end) {
+      throw Fault(fmt::format(
+          "wgmma's descriptor of {} (start {:#x}, leading byte offset {}, stride byte offset {}) reaches shared "
+          "address {:#x}, but the block's shared memory is from {:#x} to {:#x}",
+          matrix.name, layout.start, layout.leading, layout.stride, address, kSharedStart, end));
+    }
+  }
 }
 
 }  // namespace
@@ -53,16 +58,26 @@ struct Layout {
 void gather(const SharedMatrix& matrix, std::span<const std::byte> shared, std::uint32_t first, std::uint32_t count,
             std::uint32_t depth, Tile* tiles) {
   const Layout layout(matrix.descriptor);
-  for (std::uint32_t index = first; index < first + count; ++index) {
-    for (std::uint32_t step = 0; step < depth; ++step, ++tiles) {
-      const std::uint32_t tile = layout.tile_at(matrix.k_major, index, step);
-#pragma GCC unroll 8
-      for (std::uint32_t row = 0; row < kTileRows; ++row) {
-        const std::uint32_t address = layout.swizzled(tile + row * layout.pitch);
-        if (address < kSharedStart || address + kRowBytes > shared.size()) {
-          refuse_address(matrix, address, shared.size());
+  const bool k_major = matrix.k_major;
+  for (std::uint32_t step = 0; step < depth; ++step) {
+    // Every swizzle repeats after 1024 bytes, so most tiles of a step have their rows in the same places.
+    std::array<std::uint32_t, kTileRows> rows{};
+    std::uint32_t phase = 1;
+    for (std::uint32_t index = 0; index < count; ++index) {
+      const std::uint32_t tile = layout.tile_at(k_major, first + index, step);
+      if (tile < kSharedStart || ((tile + 7 * layout.pitch) | 127U) >= shared.size()) {
+        check_rows(matrix, tile, shared.size());
+      }
+      if (tile % 1024 != phase) {
+        phase = tile % 1024;
+        for (std::uint32_t row = 0; row < kTileRows; ++row) {
+          rows[row] = layout.swizzled(phase + row * layout.pitch);
         }
-        std::memcpy(&tiles->bytes[row * kRowBytes], &shared[address], kRowBytes);
+      }
+      std::byte* const to = tiles[index * depth + step].bytes.data();
+      const std::byte* const from = shared.data() + (tile - phase);
+      for (std::size_t row = 0; row < kTileRows; ++row) {
+        std::memcpy(to + row * kRowBytes, from + rows[row], kRowBytes);
       }
     }
   }

@@ -53,7 +53,13 @@ HWY_INLINE hn::Vec<D> unpack(D d, V words, std::size_t part) {
   if constexpr (kType == Type::kTf32 || kType == Type::kBf16) {
     return hn::BitCast(d, hn::And(top, hn::Set(di, kType == Type::kTf32 ? -0x2000 : -0x10000)));
   } else if constexpr (kType == Type::kF16) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !defined(HWY_DISABLE_F16C)
+    // Elsewhere, Highway's own conversion may lose Inf and NaN.
+    const auto halves = hn::DemoteTo(hn::Rebind<std::uint16_t, D>{}, code);
+    return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, D>{}, halves));
+#else
     return simd::decode<DataType::kF16>(d, code);
+#endif
   } else if constexpr (kType == Type::kE4m3) {
     return simd::decode<DataType::kF8E4M3>(d, code);
   } else if constexpr (kType == Type::kE5m2) {

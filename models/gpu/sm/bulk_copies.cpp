@@ -21,6 +21,9 @@ struct Box {
   ptx::Combine combine = nullptr;
   unsigned element_size = 1;
 
+  /// The shared bytes from its start to its end, with the gaps after rows that are narrower than their swizzle.
+  std::uint32_t reach() const { return map.swizzle == 0 ? size : size / map.row_bytes() * map.row_pitch(); }
+
   std::size_t covered() const {
     std::size_t total = 0;
     for (const ptx::BoxRun& run : runs) {
@@ -44,11 +47,16 @@ struct Box {
   }
 
   void unpack(std::span<const std::byte> packed, Scratchpad& shared) const {
-    for (std::uint32_t at = start; packed.size() < size && at < start + size; at += 8) {
-      store_bits(shared.at(map.swizzled(at)), 8, map.filler());
+    for (std::uint32_t at = start; packed.size() < size && at < start + reach(); at += map.row_pitch()) {
+      for (std::uint32_t i = 0, end = map.row_bytes(); i < end; i += 8) {
+        store_bits(shared.at(map.swizzled(at + i)), 8, map.filler());
+      }
     }
     for_each_piece([&](std::uint32_t at, std::size_t offset, std::uint32_t length) {
       std::memcpy(shared.at(at), &packed[offset], length);
+      if (map.element >= ptx::TensorMap::Element::kTf32) {
+        convert_loaded(map, {shared.at(at), length});
+      }
     });
   }
 
@@ -81,7 +89,7 @@ class BulkTransfer {
     const std::optional<Target> source = survey(Direction::kRead);
     const Origin origin = source && !issue_.config().values ? source->unknown(0, 0, 0) : 0;
     for (const MbarrierUpdate& signal : signals) {
-      signal.block->shared.mark(box_.start, box_.size, origin);
+      signal.block->shared.mark(box_.start, box_.reach(), origin);
     }
     const auto deliver = [signals, box = origin == 0 ? box_ : Box{}](std::span<const std::byte> packed) {
       for (const MbarrierUpdate& signal : signals) {
@@ -132,7 +140,7 @@ class BulkTransfer {
       return;
     }
     if (destination && destination->buffer->unknown == 0) {
-      destination->mark(0, 0, 0, shared.unknown(box_.start, box_.size));
+      destination->mark(0, 0, 0, shared.unknown(box_.start, box_.reach()));
       write_runs(box_.pack(shared));
     }
     queue(Direction::kWrite, {}, finish);
@@ -144,26 +152,27 @@ class BulkTransfer {
       return memory == nullptr || !memory->window().holds(run.global) || !memory->window().holds(run.global + run.size);
     });
     ++issue_.block().transfers;
-    queue(Direction::kRead, {}, [&core = issue_.core, &block = issue_.block()](Tick, Tick) { core.end_transfer(block); });
+    queue(Direction::kRead, {},
+          [&core = issue_.core, &block = issue_.block()](Tick, Tick) { core.end_transfer(block); });
   }
 
   void copy_between_blocks(Address to, Address from, Address barrier) {
     const Target source = locate_shared(issue_, ptx::Space::kShared, from, box_.size, lane_);
     Block& receiver = place_box(to);
-    merge({receiver.shared.at(box_.start), box_.size}, {source.at(from, 0), box_.size}, box_.combine, box_.element_size);
+    merge({receiver.shared.at(box_.start), box_.size}, {source.at(from, 0), box_.size}, box_.combine,
+          box_.element_size);
     const Origin kept = box_.combine != nullptr ? receiver.shared.unknown(box_.start, box_.size) : 0;
     receiver.shared.mark(box_.start, box_.size, std::max(kept, source.unknown(from, 0, box_.size)));
     // 32 bytes a cycle pass between SMs.
     const SmConfig& config = issue_.config();
-    post_update(signals_of(receiver, barrier, std::nullopt).front(),
-                issue_.core.clock().cycle_of(issue_.now + box_.size / 32) + config.tma_latency + config.cluster_latency);
+    post_update(
+        signals_of(receiver, barrier, std::nullopt).front(),
+        issue_.core.clock().cycle_of(issue_.now + box_.size / 32) + config.tma_latency + config.cluster_latency);
   }
 
  private:
   Block& place_box(Address address) {
-    // A swizzle moves bytes within their row of 128, so it may pass the box's end.
-    const std::uint64_t reach = round_up(box_.size, box_.map.swizzle == 0 ? 1 : 16U << box_.map.swizzle);
-    const Target target = locate_shared(issue_, ptx::Space::kShared, address, reach, lane_);
+    const Target target = locate_shared(issue_, ptx::Space::kShared, address, box_.reach(), lane_);
     box_.start = static_cast<std::uint32_t>(address - target.zero);
     return *target.block;
   }
@@ -273,11 +282,16 @@ Box box_of(const Issue& issue, const ptx::TensorCopy& copy, unsigned lane) {
   }
   const std::size_t rank = issue.instruction.inputs.size() - kFirstCoordinate;
   if (rank != box.map.last_dimension + 1) {
-    throw ptx::Fault(fmt::format("it has {} coordinates, but its tensor has {} dimensions", rank, box.map.last_dimension + 1));
+    throw ptx::Fault(
+        fmt::format("it has {} coordinates, but its tensor has {} dimensions", rank, box.map.last_dimension + 1));
   }
   std::array<std::int32_t, ptx::TensorMap::kMostDimensions> coordinates{};
   for (std::size_t i = 0; i < rank; ++i) {
     coordinates[i] = static_cast<std::int32_t>(issue.known(kFirstCoordinate + i, lane));
+    if (coordinates[i] < 0 && copy.route == Route::kSharedToGlobal) {
+      throw ptx::Fault(
+          fmt::format("coordinate {} is {}, but only a load may start before its tensor", i, coordinates[i]));
+    }
   }
   find_runs(box.map, std::span(coordinates).first(rank), box.runs);
   box.size = box.map.box_bytes();
@@ -325,7 +339,8 @@ void perform(Issue& issue, const ptx::TensorCopy& action) {
     require_aligned(shared, 128, lane, "shared address");
     BulkTransfer transfer(issue, lane, box_of(issue, action, lane));
     if (action.route == Route::kGlobalToShared) {
-      transfer.load(shared, issue.known(2, lane), action.multicast ? std::optional(issue.known(3, lane)) : std::nullopt);
+      transfer.load(shared, issue.known(2, lane),
+                    action.multicast ? std::optional(issue.known(3, lane)) : std::nullopt);
     } else if (action.route == Route::kSharedToGlobal) {
       transfer.store(shared);
     } else {

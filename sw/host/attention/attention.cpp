@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
-#include <numbers>
 #include <systole/common/errors.hpp>
 #include <systole/host/attention/attention.hpp>
 #include <systole/host/attention/attention_buffers.hpp>
 #include <systole/host/attention/attention_check.hpp>
 #include <systole/host/attention/attention_planner.hpp>
+#include <systole/host/attention/gpu_attention.hpp>
 #include <systole/host/operand_type.hpp>
 #include <systole/numerics/passes.hpp>
 
@@ -41,7 +40,7 @@ hal::AttentionArguments arguments_of(const AttentionProblem& problem, const Atte
       .mask = buffers.address("mask"),
       .mask_stride = problem.mask_stride(),
       .scores = buffers.address("scores"),
-      .scale = static_cast<float>(std::numbers::log2e / std::sqrt(static_cast<double>(problem.shape.dim))),
+      .scale = problem.scale(),
   };
 }
 
@@ -80,9 +79,14 @@ std::vector<std::string> notes_on(const AttentionProblem& problem, std::span<con
 }
 
 Job plan(const WorkloadRequest& request, const PlatformConfig& platform) {
+  if (const auto* gpu = std::get_if<GpuConfig>(&platform)) {
+    return gpu_attention_job(request, *gpu, device_memory_of(platform));
+  }
   const TpuConfig& tpu = tpu_with_vpu(platform);
+  request.expect_kernel("a TPU", {"streaming", "naive"});
   const AttentionProblem problem = AttentionProblem::from(request);
-  const AttentionBuffers buffers(problem, request, request.kernel == "naive", device_memory_of(platform));
+  const std::vector<Buffer> scratch(request.kernel == "naive" ? 1 : 0, AttentionBuffers::scores(problem));
+  const AttentionBuffers buffers(problem, request, scratch, device_memory_of(platform));
   const std::vector<hal::AttentionArguments> cores =
       plan_attention(tpu, arguments_of(problem, buffers), problem.lengths);
   FirmwareLaunch launch{"attention", {}};
@@ -121,7 +125,7 @@ Workload attention_workload() {
                   {"page-size", "N", "keep k and v in shuffled pages of N tokens"},
                   {"append-kv", "", "first write each sequence's last q-len tokens into the cache"}},
       .inputs = {"q", "k", "v", "mask", "lengths", "page_table"},
-      .kernels = {"streaming", "naive"},
+      .kernels = {"streaming", "naive", "wgmma", "mma", "split-kv", "general"},
       .plan = plan,
   };
 }

@@ -82,8 +82,8 @@ void read_table(const WorkloadRequest::InputFile& file, const AttentionProblem& 
 
 }  // namespace
 
-AttentionBuffers::AttentionBuffers(const AttentionProblem& problem, const WorkloadRequest& request, bool stored_scores,
-                                   Bytes memory)
+AttentionBuffers::AttentionBuffers(const AttentionProblem& problem, const WorkloadRequest& request,
+                                   const std::vector<Buffer>& scratch, Bytes memory)
     : page_size_(problem.page_size != 0 ? problem.page_size : problem.shape.kv_len) {
   using enum Buffer::Role;
   const hal::AttentionShape& shape = problem.shape;
@@ -93,6 +93,7 @@ AttentionBuffers::AttentionBuffers(const AttentionProblem& problem, const Worklo
   if (const auto file = request.inputs.find("page_table"); file != request.inputs.end()) {
     read_table(file->second, problem, *pages);
   }
+  pages_ = pages->count;
 
   const Shape queries{shape.batch, problem.heads(), shape.q_len, shape.dim};
   const Shape keys{shape.batch, shape.kv_heads, shape.kv_len, shape.dim};
@@ -114,9 +115,7 @@ AttentionBuffers::AttentionBuffers(const AttentionProblem& problem, const Worklo
   if (problem.mask) {
     buffers_.push_back({"mask", DataType::kBool, problem.mask->shape, kInput, 0, problem.mask});
   }
-  if (stored_scores) {
-    buffers_.push_back({"scores", DataType::kF32, {shape.batch, problem.heads(), shape.q_len, shape.kv_len}, kOutput});
-  }
+  buffers_.insert(buffers_.end(), scratch.begin(), scratch.end());
   if (problem.page_size != 0) {
     buffers_.push_back({"page_table", DataType::kI32, {shape.batch, per_sequence}, kControl});
   }
@@ -133,6 +132,11 @@ AttentionBuffers::AttentionBuffers(const AttentionProblem& problem, const Worklo
     }
     buffers_.back().contents = tensor_of(pages->table, buffers_.back().shape);
   }
+}
+
+Buffer AttentionBuffers::scores(const AttentionProblem& problem) {
+  const hal::AttentionShape& shape = problem.shape;
+  return {"scores", DataType::kF32, {shape.batch, problem.heads(), shape.q_len, shape.kv_len}, Buffer::Role::kOutput};
 }
 
 Address AttentionBuffers::address(std::string_view name) const {

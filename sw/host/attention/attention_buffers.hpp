@@ -4,12 +4,16 @@
 
 namespace systole {
 
-/// q, k, v and o; then page_table, lengths and mask if the problem has them; and scores if the kernel stores them.
+/// q, k, v and o; then page_table, lengths and mask if the problem has them; and the kernel's own `scratch`.
 /// They are placed in device memory, and k and v are laid out as a cache: [pages, kv_heads, page_size, dim], and after
 /// it any tokens to append, as [batch, kv_heads, q_len, dim].
 class AttentionBuffers {
  public:
-  AttentionBuffers(const AttentionProblem& problem, const WorkloadRequest& request, bool stored_scores, Bytes memory);
+  AttentionBuffers(const AttentionProblem& problem, const WorkloadRequest& request, const std::vector<Buffer>& scratch,
+                   Bytes memory);
+
+  /// The scratch of a kernel that stores the scores.
+  static Buffer scores(const AttentionProblem& problem);
 
   const std::vector<Buffer>& all() const { return buffers_; }
 
@@ -19,10 +23,12 @@ class AttentionBuffers {
 
   /// An unpaged cache is one page to a sequence.
   std::uint64_t page_size() const { return page_size_; }
+  std::uint64_t pages() const { return pages_; }
 
  private:
   std::vector<Buffer> buffers_;
   std::uint64_t page_size_;
+  std::uint64_t pages_ = 0;
   std::optional<Bytes> fresh_offset_;
 };
 

@@ -37,7 +37,7 @@ struct Errors {
       : score(of_sum(type, roundings.score)),
         sum(2 * of_sum(type, roundings.sum)),
         weight(std::ldexp(1.0, -1 - format_of(type).fraction_bits)),
-        least_weight(std::max(format_of(type).smallest() / 2 / hal::weight_boost(type), 0x1p-132)) {}
+        least_weight(std::max(format_of(type).smallest() / 2 / hal::weight_boost(type), roundings.least_weight)) {}
 
   static double of_sum(DataType type, std::uint64_t roundings) {
     return product_error(type) + 1.02 * std::expm1(real(roundings) * 0x1p-24);

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <systole/common/errors.hpp>
 #include <systole/host/attention/attention_problem.hpp>
 #include <utility>
@@ -101,6 +103,10 @@ AttentionProblem AttentionProblem::from(const WorkloadRequest& request) {
     problem.mask = read_mask(file->second, shape);
   }
   return problem;
+}
+
+float AttentionProblem::scale() const {
+  return static_cast<float>(std::numbers::log2e / std::sqrt(static_cast<double>(shape.dim)));
 }
 
 bool AttentionProblem::sees(std::uint64_t sequence, std::uint64_t query, std::uint64_t key) const {

@@ -24,6 +24,9 @@ struct AttentionProblem {
   /// From one sequence's mask to the next.
   std::uint64_t mask_stride() const { return mask && mask->shape.size() == 3 ? shape.q_len * shape.q_len : 0; }
 
+  /// What the kernels multiply a score by, before they raise 2 to it.
+  float scale() const;
+
   bool sees(std::uint64_t sequence, std::uint64_t query, std::uint64_t key) const;
 
   /// Of both products, for the keys that each query sees.

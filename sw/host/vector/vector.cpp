@@ -4,6 +4,7 @@
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/config/quantity.hpp>
+#include <systole/host/vector/gpu_vector.hpp>
 #include <systole/host/vector/vector.hpp>
 #include <systole/host/vector/vector_check.hpp>
 #include <systole/host/vector/vector_planner.hpp>
@@ -60,8 +61,12 @@ FirmwareLaunch launch_of(const Job& job, const std::vector<Arguments>& cores) {
   return launch;
 }
 
-/// Launches a softmax, or an rmsnorm if the job has a third buffer. Returns the depth of its sums.
-std::uint64_t launch_rows(const WorkloadRequest& request, const PlatformConfig& platform, Job& job) {
+/// Launches a softmax, or an rmsnorm if the job has a third buffer.
+RowRoundings launch_rows(const WorkloadRequest& request, const PlatformConfig& platform, Job& job) {
+  if (const auto* gpu = std::get_if<GpuConfig>(&platform)) {
+    place_buffers(job.buffers, device_memory_of(platform));
+    return launch_rows_on_gpu(*gpu, request.kernel == "two-pass", job);
+  }
   const TpuConfig& tpu = chip_with_vpu(platform, job);
   place_buffers(job.buffers, device_memory_of(platform));
   const Buffer& x = job.buffers[0];
@@ -81,7 +86,7 @@ std::uint64_t launch_rows(const WorkloadRequest& request, const PlatformConfig& 
     job.notes.push_back(fmt::format("rows of {} are too long for one tile in VMEM, so they took two passes",
                                     approximate_size(dense_size(x.type, {whole.cols}).real())));
   }
-  return sum_depth(tpu, plan);
+  return {sum_depth(tpu, plan)};
 }
 
 Job softmax_job(const WorkloadRequest& request, const PlatformConfig& platform) {
@@ -89,8 +94,8 @@ Job softmax_job(const WorkloadRequest& request, const PlatformConfig& platform) 
   const std::uint64_t rows = request.size("rows", {{"x", 0}});
   const std::uint64_t cols = request.size("cols", {{"x", 1}});
   Job job = matrix_job("softmax", element_type(request, "softmax", false), rows, cols);
-  const std::uint64_t depth = launch_rows(request, platform, job);
-  job.check = [depth](const Tensors& tensors) { return check_softmax(tensors, depth); };
+  const RowRoundings roundings = launch_rows(request, platform, job);
+  job.check = [roundings](const Tensors& tensors) { return check_softmax(tensors, roundings); };
   return job;
 }
 
@@ -102,8 +107,8 @@ Job rmsnorm_job(const WorkloadRequest& request, const PlatformConfig& platform) 
   const DataType type = element_type(request, "rmsnorm", false);
   Job job = matrix_job("rmsnorm", type, rows, cols);
   job.buffers.push_back({"w", type, {cols}, Buffer::Role::kInput});
-  const std::uint64_t depth = launch_rows(request, platform, job);
-  job.check = [depth](const Tensors& tensors) { return check_rmsnorm(tensors, depth); };
+  const RowRoundings roundings = launch_rows(request, platform, job);
+  job.check = [roundings](const Tensors& tensors) { return check_rmsnorm(tensors, roundings); };
   return job;
 }
 
@@ -117,6 +122,13 @@ Job add_job(const WorkloadRequest& request, const PlatformConfig& platform) {
   job.buffers.push_back({"w", type, {rows, cols}, Buffer::Role::kInput});
   job.check = check_add;
 
+  if (std::holds_alternative<GpuConfig>(platform)) {
+    request.expect_kernel("a GPU", {"vectorised"});
+    place_buffers(job.buffers, device_memory_of(platform));
+    launch_add_on_gpu(job);
+    return job;
+  }
+  request.expect_kernel("a TPU", {"double-buffered"});
   const TpuConfig& tpu = chip_with_vpu(platform, job);
   place_buffers(job.buffers, device_memory_of(platform));
   const auto cores = plan_add(tpu, {.x = job.buffers[0].address,
@@ -173,6 +185,13 @@ Job copy_job(const WorkloadRequest& request, const PlatformConfig& platform) {
   job.buffers = {{"x", type, shape, Buffer::Role::kInput}, {"y", type, shape, Buffer::Role::kOutput}};
   job.check = check_copy;
 
+  if (std::holds_alternative<GpuConfig>(platform)) {
+    request.expect_kernel("a GPU", {"vectorised"});
+    place_buffers(job.buffers, device_memory_of(platform));
+    launch_copy_on_gpu(job);
+    return job;
+  }
+  request.expect_kernel("a TPU", {"dma"});
   const TpuConfig& tpu = chip_of(platform, job);
   place_buffers(job.buffers, device_memory_of(platform));
   job.launch = launch_of(job, plan_copy(tpu, {job.buffers[0].address, job.buffers[1].address, size.count()}));
@@ -215,7 +234,7 @@ Workload add_workload() {
       .about = "y = x + w",
       .options = matrix_options(),
       .inputs = {"x", "w"},
-      .kernels = {"double-buffered"},
+      .kernels = {"double-buffered", "vectorised"},
       .plan = add_job,
   };
 }
@@ -227,7 +246,7 @@ Workload copy_workload() {
       .options = {{"bytes", "SIZE", "how much, like 4096 or 64MiB"},
                   {"dtype", "TYPE", "the buffers' type; by default that of the file, else u8"}},
       .inputs = {"x"},
-      .kernels = {"dma"},
+      .kernels = {"dma", "vectorised"},
       .plan = copy_job,
   };
 }

@@ -32,7 +32,7 @@ void expect_near(Mismatches& wrong, std::size_t index, double exact, double slac
 
 }  // namespace
 
-std::optional<std::string> check_softmax(const Tensors& tensors, std::uint64_t depth) {
+std::optional<std::string> check_softmax(const Tensors& tensors, const RowRoundings& roundings) {
   // Each exp may be off by an ulp, which is two roundings; then come the reciprocal and the product.
   constexpr double kOtherRoundings = 7;
   // Further below the maximum than this, every weight is 0 in f32.
@@ -41,7 +41,9 @@ std::optional<std::string> check_softmax(const Tensors& tensors, std::uint64_t d
   std::vector<double> row(x.shape[1]);
   std::vector<double> weights(row.size());
   // Rounding x - max costs exp as many roundings as the difference is large. In the sum that averages ln(cols) at most.
-  const double shared = static_cast<double>(depth) + std::log(static_cast<double>(row.size())) + kOtherRoundings;
+  const auto exponent = static_cast<double>(roundings.exponent);
+  const double shared =
+      static_cast<double>(roundings.sum) + exponent * std::log(static_cast<double>(row.size())) + kOtherRoundings;
   Mismatches wrong("y", tensors.at("y"));
   for (std::size_t start = 0; start < x.shape[0] * row.size(); start += row.size()) {
     read_row(x, start, row);
@@ -56,17 +58,17 @@ std::optional<std::string> check_softmax(const Tensors& tensors, std::uint64_t d
     }
     for (std::size_t i = 0; i < row.size(); ++i) {
       const double exact = weights[i] / total;
-      const double relative = std::expm1((shared + std::min(top - row[i], kFarthest)) * kRounding);
+      const double relative = std::expm1((shared + exponent * std::min(top - row[i], kFarthest)) * kRounding);
       expect_near(wrong, start + i, exact, std::isinf(row[i]) ? 0 : relative * exact + 2 * kLeast);
     }
   }
   return wrong.text();
 }
 
-std::optional<std::string> check_rmsnorm(const Tensors& tensors, std::uint64_t depth) {
+std::optional<std::string> check_rmsnorm(const Tensors& tensors, const RowRoundings& roundings) {
   // The root halves the sum's error, and five more roundings under it. It and two products follow.
   constexpr double kOtherRoundings = 7;
-  const double relative = std::expm1((static_cast<double>(depth) / 2 + kOtherRoundings) * kRounding);
+  const double relative = std::expm1((static_cast<double>(roundings.sum) / 2 + kOtherRoundings) * kRounding);
   const Tensor& x = tensors.at("x");
   std::vector<double> row(x.shape[1]);
   std::vector<double> gain(row.size());

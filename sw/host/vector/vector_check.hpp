@@ -5,9 +5,14 @@
 // Each compares y with a reference in f64, within the bound of docs/vector.md, whatever platform made it.
 namespace systole {
 
-/// `depth` is the most f32 roundings between a term and its row's sum.
-std::optional<std::string> check_softmax(const Tensors& tensors, std::uint64_t depth);
-std::optional<std::string> check_rmsnorm(const Tensors& tensors, std::uint64_t depth);
+/// The most f32 roundings that a kernel puts a term through.
+struct RowRoundings {
+  std::uint64_t sum;           ///< On its way into its row's sum.
+  std::uint64_t exponent = 1;  ///< Of x - max, on its way into softmax's exponential.
+};
+
+std::optional<std::string> check_softmax(const Tensors& tensors, const RowRoundings& roundings);
+std::optional<std::string> check_rmsnorm(const Tensors& tensors, const RowRoundings& roundings);
 
 /// Floats must be correctly rounded, and integers wrap.
 std::optional<std::string> check_add(const Tensors& tensors);

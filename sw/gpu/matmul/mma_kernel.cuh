@@ -99,6 +99,7 @@ class WarpProduct {
     }
   }
 
+  // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): these offsets lie within one tile.
   /// Four lanes fill a sector.
   SYSTOLE_DEVICE void store_sums(const Product& p, Place origin) const {
     using Two = Sum<T> __attribute__((ext_vector_type(2)));
@@ -147,6 +148,7 @@ class WarpProduct {
       }
     }
   }
+  // NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
 
  private:
   static constexpr int kDown = Tile.warp_rows / 16;

@@ -4,6 +4,7 @@
 #include <systole/common/errors.hpp>
 #include <systole/config/quantity.hpp>
 #include <systole/config/text_file.hpp>
+#include <systole/host/matmul/gpu_matmul.hpp>
 #include <systole/host/matmul/matmul.hpp>
 #include <systole/host/matmul/matmul_check.hpp>
 #include <systole/host/matmul/matmul_planner.hpp>
@@ -14,24 +15,29 @@
 namespace systole {
 namespace {
 
-DataType asked_type(const WorkloadRequest& request, DataType usual, Job& job) {
+/// `unit` is like "an MXU".
+DataType asked_type(const WorkloadRequest& request, DataType usual, std::string_view unit, Job& job) {
   if (const auto asked = request.type("dtype")) {
     if (!is_operand_type(*asked)) {
       throw InputError(
-          fmt::format("--dtype {}: an MXU multiplies f32, bf16, f16, f8e4m3, f8e5m2 or i8", name_of(*asked)));
+          fmt::format("--dtype {}: {} multiplies f32, bf16, f16, f8e4m3, f8e5m2 or i8", name_of(*asked), unit));
     }
     return *asked;
   }
   const DataType of_files = request.type_of_files({"a", "b"}).value_or(usual);
   if (!is_operand_type(of_files)) {
-    job.notes.push_back(fmt::format("the files' {} values run as i8, the MXU's one integer type", name_of(of_files)));
+    job.notes.push_back(fmt::format("the files' {} values run as i8, {}'s one integer type", name_of(of_files), unit));
     return DataType::kI8;
   }
   return of_files;
 }
 
-DataType operand_type(const WorkloadRequest& request, const MxuConfig& mxu, Job& job) {
-  const DataType type = asked_type(request, mxu.floats ? DataType::kBf16 : DataType::kI8, job);
+DataType operand_type(const WorkloadRequest& request, const PlatformConfig& platform, Job& job) {
+  if (std::holds_alternative<GpuConfig>(platform)) {
+    return asked_type(request, DataType::kBf16, "matmul", job);
+  }
+  const MxuConfig& mxu = mxu_of(platform);
+  const DataType type = asked_type(request, mxu.floats ? DataType::kBf16 : DataType::kI8, "an MXU", job);
   if (hal::is_float(type) && !mxu.floats) {
     throw InputError(
         fmt::format("the operands are {}, but this platform's MXU multiplies only i8 (mxu.floats is false); quantise "
@@ -42,7 +48,7 @@ DataType operand_type(const WorkloadRequest& request, const MxuConfig& mxu, Job&
   return type;
 }
 
-hal::MxuCommand product_of(const WorkloadRequest& request, const MxuConfig& mxu, Job& job) {
+hal::MxuCommand product_of(const WorkloadRequest& request, const PlatformConfig& platform, Job& job) {
   const bool transposed = request.has("transpose-b");
   request.expect_axes("a", {"m", "k"});
   request.expect_axes("b", {transposed ? "n" : "k", transposed ? "k" : "n"});
@@ -50,7 +56,7 @@ hal::MxuCommand product_of(const WorkloadRequest& request, const MxuConfig& mxu,
       .m = request.size("m", {{"a", 0}}),
       .n = request.size("n", {{"b", transposed ? 0U : 1U}}),
       .k = request.size("k", {{"a", 1}, {"b", transposed ? 1U : 0U}}),
-      .type = operand_type(request, mxu, job),
+      .type = operand_type(request, platform, job),
       .transpose_b = static_cast<std::uint8_t>(transposed),
   };
   product.out_type = request.type("out-dtype").value_or(hal::is_float(product.type) ? product.type : DataType::kI32);
@@ -99,6 +105,12 @@ std::optional<ProductShape> tiles_of(const WorkloadRequest& request) {
   throw InputError(fmt::format("--tiles {}: give m, n and k, each at least 1, like 512x512x256", in_quotes(text)));
 }
 
+std::optional<Rung> rung_of(const WorkloadRequest& request) {
+  request.expect_kernel("a GPU", {kRungNames.begin(), kRungNames.end()});
+  const auto* name = std::ranges::find(kRungNames, request.kernel);
+  return name == kRungNames.end() ? std::nullopt : std::optional(static_cast<Rung>(name - kRungNames.begin()));
+}
+
 void launch_on_tpu(const TpuConfig& tpu, const hal::MxuCommand& product, const std::optional<ProductShape>& tiles,
                    bool overlap, Job& job) {
   FirmwareLaunch launch{"matmul", {}};
@@ -114,13 +126,21 @@ void launch_on_tpu(const TpuConfig& tpu, const hal::MxuCommand& product, const s
 
 Job plan(const WorkloadRequest& request, const PlatformConfig& platform) {
   Job job;
-  hal::MxuCommand product = product_of(request, mxu_of(platform), job);
+  hal::MxuCommand product = product_of(request, platform, job);
   const auto [m, n, k] = std::tuple(product.m, product.n, product.k);
   job.name = "matmul";
   job.summary = fmt::format("m {}, n {}, k {}, {} to {}", m, n, k, name_of(product.type), name_of(product.out_type));
   job.buffers = {{"a", product.type, {m, k}, Buffer::Role::kInput},
                  {"b", product.type, product.transpose_b != 0 ? Shape{n, k} : Shape{k, n}, Buffer::Role::kInput},
                  {"c", product.out_type, {m, n}, Buffer::Role::kOutput}};
+  job.flops = 2 * m * n * k;
+  job.flop_type = product.type;
+  if (const auto* gpu = std::get_if<GpuConfig>(&platform)) {
+    plan_gpu_matmul(*gpu, product, rung_of(request), tiles_of(request), job);
+    return job;
+  }
+
+  request.expect_kernel("a TPU", {"double-buffered", "serial"});
   std::optional<TpuConfig> tpu;
   if (const auto* chip = std::get_if<TpuConfig>(&platform)) {
     tpu = chip->resident_activations ? keep_activations_on_chip(*chip, job) : *chip;
@@ -129,8 +149,6 @@ Job plan(const WorkloadRequest& request, const PlatformConfig& platform) {
   product.a = matrix_of(job.buffers[0]);
   product.b = matrix_of(job.buffers[1]);
   product.c = matrix_of(job.buffers[2]);
-  job.flops = 2 * m * n * k;
-  job.flop_type = product.type;
 
   const bool overlap = request.kernel != "serial";
   if (tpu) {
@@ -162,9 +180,10 @@ Workload matmul_workload() {
                    "the inputs' type; by default that of the files, else bf16 (i8 if the MXU has no floats)"},
                   {"out-dtype", "TYPE", "c's type; by default the inputs', or i32 for i8"},
                   {"transpose-b", "", "b is stored as [n, k]"},
-                  {"tiles", "MxNxK", "the tiles' size, in place of the planner's choice"}},
+                  {"tiles", "MxNxK",
+                   "the tiles' size, in place of the planner's choice; on a GPU, a K below k splits it"}},
       .inputs = {"a", "b"},
-      .kernels = {"double-buffered", "serial"},
+      .kernels = {"double-buffered", "serial", "naive", "coalesced", "shared", "registers", "mma", "wgmma"},
       .plan = plan,
   };
 }

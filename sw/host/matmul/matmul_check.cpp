@@ -35,6 +35,10 @@ double slack_of(std::span<const double> row, std::span<const double> column, dou
 
 std::optional<std::string> check_matmul(const hal::MxuCommand& product, const ArrayConfig& array,
                                         const Tensors& tensors) {
+  return check_matmul(product, relative_bound(product, array), tensors);
+}
+
+std::optional<std::string> check_matmul(const hal::MxuCommand& product, double relative, const Tensors& tensors) {
   const std::vector<double> a = to_doubles(tensors.at("a"));
   std::vector<double> b = to_doubles(tensors.at("b"));
   std::vector<double> columns = transposed(b, tensors.at("b").shape[0]);
@@ -42,7 +46,6 @@ std::optional<std::string> check_matmul(const hal::MxuCommand& product, const Ar
     std::swap(b, columns);
   }
   const std::vector<double> exact = reference_product(a, b, product.k);
-  const double relative = relative_bound(product, array);
   Mismatches wrong("c", tensors.at("c"));
   for (std::size_t i = 0; i < exact.size(); ++i) {
     // The sum's own magnitude gives a tighter bound at no cost, and nearly every element meets it.

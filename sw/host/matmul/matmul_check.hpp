@@ -9,4 +9,7 @@ namespace systole {
 std::optional<std::string> check_matmul(const hal::MxuCommand& product, const ArrayConfig& array,
                                         const Tensors& tensors);
 
+/// The same, where a sum may be off by `relative` times the sum of its products' magnitudes.
+std::optional<std::string> check_matmul(const hal::MxuCommand& product, double relative, const Tensors& tensors);
+
 }  // namespace systole

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <systole/host/job.hpp>
+#include <systole/host/matmul/gpu_matmul_tiling.hpp>
+
+namespace systole {
+
+/// Gives a job whose buffers are a, b and c its launch, its workspace, its notes and its check. Without a rung it takes
+/// the fastest that keeps the operands' precision. Throws InputError if the GPU cannot run the kernel.
+void plan_gpu_matmul(const GpuConfig& gpu, const hal::MxuCommand& product, std::optional<Rung> asked_rung,
+                     const std::optional<ProductShape>& tiles, Job& job);
+
+}  // namespace systole

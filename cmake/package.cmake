@@ -14,6 +14,7 @@ install(FILES cmake/dependencies.cmake cmake/systemc.cmake ${PROJECT_BINARY_DIR}
               ${PROJECT_BINARY_DIR}/package/systole-config-version.cmake DESTINATION lib/cmake/systole)
 install(FILES LICENSE README.md DESTINATION share/doc/systole)
 install(DIRECTORY docs platforms/examples DESTINATION share/doc/systole PATTERN build EXCLUDE)
+install(DIRECTORY sw/gpu/examples/ DESTINATION share/doc/systole/gpu-examples)
 
 set(CPACK_GENERATOR TGZ)
 if(EXISTS /etc/debian_version)

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <systole/sm/exchanges.hpp>
 #include <systole/sm/perform.hpp>
 
 namespace systole::sm {
@@ -143,7 +144,9 @@ bool gather(Warp& warp, const ptx::Instruction& instruction) {
     }
   }
   if ((needed & ~elsewhere) != 0) {
-    warp.set_aside({pc, warp.active, Wait::kLanes});
+    if (!exchange_across_paths(warp)) {
+      warp.set_aside({pc, warp.active, Wait::kLanes});
+    }
     return false;
   }
   for (Split& split : warp.others) {

@@ -214,6 +214,7 @@ std::function<void(Tick)> promise_outputs(Issue& issue) {
       warp.scoreboard[index].ready = {done, Stall::kMemory};
     }
     --warp.loads_out;
+    warp.release(Wait::kLanes, 0);  // An exchange across paths waits for all loads.
     core.resume(warp, warp.held);
     core.end_transfer(warp.block);
   };

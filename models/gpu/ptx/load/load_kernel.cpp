@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <systole/ptx/kernel.hpp>
+#include <systole/ptx/load/driver_variables.hpp>
 #include <systole/ptx/load/entries.hpp>
 #include <systole/ptx/load/translator.hpp>
 #include <systole/ptx/passes.hpp>
@@ -96,7 +97,8 @@ Kernel kernel_heading(const syntax::Function& entry, const LoadOptions& options)
 }  // namespace
 
 std::shared_ptr<const Kernel> load_kernel(std::string_view text, const LoadOptions& options) {
-  const syntax::Module module = syntax::parse_module(text, options.file);
+  syntax::Module module = syntax::parse_module(text, options.file);
+  load::declare_driver_variables(module);
   const syntax::Function& entry = load::find_entry(module, options.entry);
   load::Refusals refusals(options.file);
   check_target(module, options.architecture, refusals);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <systole/ptx/load/driver_variables.hpp>
 #include <systole/ptx/load/glue.hpp>
 #include <systole/ptx/load/special_registers.hpp>
 
@@ -81,6 +82,24 @@ Pipe pipe_of(Special which) {
   return which >= Special::kClock ? Pipe::kInteger : Pipe::kSpecial;
 }
 
+std::uint64_t half_of_slot(std::uint64_t grid, std::uint64_t slots, Modes shift) {
+  return static_cast<std::uint32_t>((slots + grid % kGridBarrierSlots * kGridBarrierBytes) >> shift[0]);
+}
+
+/// The halves of the address of this launch's barrier.
+std::optional<Operand> grid_barrier(StatementDecoder& decoder, std::string_view name, Width width) {
+  const syntax::Variable* barriers = decoder.context().module.find(kGridBarriers).variable;
+  if (barriers == nullptr || (name != "%envreg1" && name != "%envreg2")) {
+    return std::nullopt;
+  }
+  Instruction read = read_special(decoder.temporary(Width::kWide), Special::kGrid);
+  read.cost = kFree;
+  const Operand grid = decoder.builder().value(std::move(read));
+  const Operand slots = decoder.constant(Width::kWide, decoder.context().memory.find(*barriers)->address);
+  return decoder.builder().value(
+      compute<half_of_slot>(decoder.temporary(width), {grid, slots}, kFree, {name == "%envreg1" ? 32U : 0U, 0}));
+}
+
 }  // namespace
 
 Instruction read_special(Operand to, Special which) {
@@ -102,6 +121,9 @@ std::optional<Operand> special_register(StatementDecoder& decoder, const syntax:
   const Type own = fixed ? Type::kU64 : row->type;
   if ((type == Type::kPred) != (own == Type::kPred) || bits_of(type) > bits_of(own) || is_float(type)) {
     decoder.refuse(fmt::format("{} cannot be read as a .{}", term.name, name_of(type)));
+  }
+  if (const std::optional<Operand> half = grid_barrier(decoder, term.name, width_of(type))) {
+    return half;
   }
   if (fixed || (has_axes && axis == 3)) {
     return decoder.constant(width_of(type), fixed.value_or(0));

@@ -12,7 +12,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from sources import FOLDERS, SOURCE_SUFFIX_OF_HEADER, Source, all_sources, files_under, header_as_source
+from sources import FOLDERS, NVCC_FOLDER, SOURCE_SUFFIX_OF_HEADER, Source, all_sources, files_under, header_as_source
 from units import Unit, pack
 
 # What sources that are each right may show together: the compiler's errors, and a check that compares declarations.
@@ -85,8 +85,9 @@ def sources_to_cover(root: Path, files: list[Path]) -> list[Source]:
 def lint(root: Path, files: list[Path], jobs: int) -> int:
     unformatted = subprocess.run(["clang-format-19", "--dry-run", "--Werror", *files]).returncode
     tidy = Tidy(root)
-    sources = sources_to_cover(root, files)
-    unbuilt = sorted(set(files).difference(*(source.own_files for source in sources)))
+    for_clang = [path for path in files if not path.is_relative_to(root / NVCC_FOLDER)]
+    sources = sources_to_cover(root, for_clang)
+    unbuilt = sorted(set(for_clang).difference(*(source.own_files for source in sources)))
     changed = [source for source in sources if not tidy.stamp(source).exists()]
     units = pack(changed)
     with ThreadPoolExecutor(jobs) as pool:
@@ -96,7 +97,7 @@ def lint(root: Path, files: list[Path], jobs: int) -> int:
     findings += [f"{path}: nothing builds this file\n" for path in unbuilt]
     print(*findings, sep="", end="")
     print(f"clang-format: {'failed' if unformatted else 'clean'} on {len(files)} files")
-    print(f"clang-tidy: {'failed' if findings else 'clean'} on {len(files)} files "
+    print(f"clang-tidy: {'failed' if findings else 'clean'} on {len(for_clang)} files "
           f"({len(changed)} linted in {len(units)} units)")
     return 1 if unformatted or findings else 0
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 FOLDERS = ("models", "platforms", "sw", "traces", "tests", "docs")
 FIRMWARE_FOLDERS = ("sw/tpu", "docs", "tests/kernels", "platforms/examples/soc/firmware")
+NVCC_FOLDER = "tests/cli/gpu/nvcc"  # Its files need NVIDIA's headers, so they are only formatted.
 BUILD_TREES = ("build", "build/examples/build")
 SOURCE_SUFFIX_OF_HEADER = {".hpp": ".cpp", ".cuh": ".cu"}
 SUFFIXES = {*SOURCE_SUFFIX_OF_HEADER, *SOURCE_SUFFIX_OF_HEADER.values()}

@@ -352,3 +352,22 @@ def test_what_does_not_apply_is_refused(command, message):
     Path("k.trace").write_text("0x0 READ 0")
     assert message in refusal(f"run {command}")
     assert not Path("saved").exists()
+
+
+def test_a_built_in_workload_is_saved_with_its_pages_and_copies():
+    sizes = "--batch 2 --heads 4 --kv-heads 2 --q-len 1 --kv-len 300 --head-dim 64 --page-size 16 --append-kv"
+    result = report(f"attention {sizes} -p h100 --from-host --check --out o=o.npy --save-launch saved")
+    assert report("saved/launch.yaml -p h100 --expect o=o.npy --tolerance 0")["units"] == result["units"]
+    report(f"attention {sizes} -p h100 --from-host --timing-only --save-launch bare")
+    assert [path.name for path in Path("bare").glob("*.npy")] == ["page_table.npy"]
+    assert report("bare/launch.yaml -p h100 --timing-only")["units"] == result["units"]
+
+
+def test_a_sampled_run_says_how_much_was_simulated():
+    more = "buffers: {x: {dtype: f32, shape: [1e6]}}\nargs: [x, x, {u32: 1}, {f32: 2}]"
+    command = f"{alone('scale', block=1000, grid=200, more=more)} --timing-only --set sm.count=2 --set sampling_budget=1000"
+    result = report(command)
+    share = result["profile"]["simulated_instruction_share"]
+    assert result["sampled"] and "scale is sampled" in result["workload"]["notes"][0] and share < 0.5
+    assert result["host"]["instructions"] == pytest.approx(share * result["profile"]["instructions"], rel=0.01)
+    assert not report(f"{command} --no-sampling")["sampled"]

@@ -50,7 +50,7 @@ ptx::TensorMap encode_tensor_map(const TensorMapArgument& argument, const Buffer
   map.element = kElements[static_cast<std::size_t>(buffer.type)];
   map.swizzle = static_cast<std::uint32_t>(swizzle - kSwizzles.begin());
   map.last_dimension = static_cast<std::uint32_t>(shape.size() - 1);
-  Uint128 end = Uint128{argument.offset} + shape.back() * hal::size_of(buffer.type);
+  Uint128 end = Uint128{argument.offset} + Uint128{shape.back()} * hal::size_of(buffer.type);
   for (std::size_t i = 0; i < shape.size(); ++i) {
     const std::size_t axis = shape.size() - 1 - i;
     map.sizes[i] = static_cast<std::uint32_t>(shape[axis]);

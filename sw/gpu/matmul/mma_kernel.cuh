@@ -72,29 +72,29 @@ class WarpProduct {
     b_offset_ = Tile.rows * kStepBytes + b_offset;
   }
 
-  /// Fragments are double-buffered: those of one slice load while those of the one before are multiplied.
-  SYSTOLE_DEVICE void load(SharedAddress stage, int slice) {
+  SYSTOLE_DEVICE void load_first(SharedAddress stage) {
 #pragma unroll
-    for (int i = 0; i < kDown; ++i) {
-      ldmatrix(a_[slice % 2][i], stage + (a_offset_ ^ slice * 32) + i * 16 * kStepBytes);
-    }
-#pragma unroll
-    for (int j = 0; j < kAcross; ++j) {
-      if constexpr (B == Layout::nk) {
-        ldmatrix(b_[slice % 2][j], stage + (b_offset_ ^ slice * 32) + j * 16 * kStepBytes);
-      } else {
-        ldmatrix_transposed(b_[slice % 2][j], stage + (b_offset_ ^ j * 32) + slice * 16 * kStepBytes);
-      }
+    for (int piece = 0; piece < kPieces; ++piece) {
+      load(stage, 0, piece);
     }
   }
 
-  SYSTOLE_DEVICE void multiply(int slice) {
+  /// Fragments are double-buffered: the next slice's load from `stage` in between this one's products. A burst of
+  /// loads would leave the tensor core idle. `meanwhile` runs after the last load.
+  template <class Meanwhile>
+  SYSTOLE_DEVICE void multiply(int slice, SharedAddress stage, Meanwhile meanwhile) {
+    constexpr int kProducts = 2 * kAcross * kDown;
+    constexpr int kSpacing = max(1, 3 * kProducts / 4 / kPieces);
 #pragma unroll
-    for (int j = 0; j < 2 * kAcross; ++j) {
-      const unsigned* b = &b_[slice % 2][j / 2][j % 2 * 2];
-#pragma unroll
-      for (int i = 0; i < kDown; ++i) {
-        mma<T>(sums_[i][j], a_[slice % 2][i], b[0], b[1]);
+    for (int index = 0; index < kProducts; ++index) {
+      const int i = index % kDown;
+      const int j = index / kDown;
+      if (index % kSpacing == 0 && index / kSpacing < kPieces) {
+        load(stage, (slice + 1) % kSlices, index / kSpacing);
+      }
+      mma<T>(sums_[i][j], a_[slice % 2][i], b_[slice % 2][j / 2][j % 2 * 2], b_[slice % 2][j / 2][j % 2 * 2 + 1]);
+      if (index == kSpacing * kPieces - 1) {
+        meanwhile();
       }
     }
   }
@@ -154,6 +154,19 @@ class WarpProduct {
   static constexpr int kDown = Tile.warp_rows / 16;
   static constexpr int kAcross = Tile.warp_columns / 16;
   static constexpr int kWarpsAcross = Tile.columns / Tile.warp_columns;
+  static constexpr int kPieces = kDown + kAcross;
+
+  /// A piece is 16 rows of a, or 16 columns of b.
+  SYSTOLE_DEVICE void load(SharedAddress stage, int slice, int piece) {
+    const int j = piece - kDown;
+    if (j < 0) {
+      ldmatrix(a_[slice % 2][piece], stage + (a_offset_ ^ slice * 32) + piece * 16 * kStepBytes);
+    } else if constexpr (B == Layout::nk) {
+      ldmatrix(b_[slice % 2][j], stage + (b_offset_ ^ slice * 32) + j * 16 * kStepBytes);
+    } else {
+      ldmatrix_transposed(b_[slice % 2][j], stage + (b_offset_ ^ j * 32) + slice * 16 * kStepBytes);
+    }
+  }
 
   unsigned lane_ = threadIdx.x % 32;
   unsigned row_ = threadIdx.x / 32 / kWarpsAcross * Tile.warp_rows;
@@ -197,14 +210,12 @@ SYSTOLE_DEVICE void mma_kernel(const Product& p) {
   __syncthreads();
 
   SharedAddress reading = ring;
-  warp.load(reading, 0);
+  warp.load_first(reading);
   for (int step = 0; step < steps; ++step) {
     lap<0>();
 #pragma unroll
     for (int slice = 0; slice < kSlices - 1; ++slice) {
-      warp.load(reading, slice + 1);
-      copy(slice);
-      warp.multiply(slice);
+      warp.multiply(slice, reading, [&]() __attribute__((always_inline)) { copy(slice); });
     }
     // The last slice is in registers, so its stage is free, and its products hide the first loads from the next.
     cp_async_commit();
@@ -213,8 +224,7 @@ SYSTOLE_DEVICE void mma_kernel(const Product& p) {
     k_left -= kStep;
     filling = reading;
     reading = reading == ring + (Tile.stages - 1) * Tile.stage_bytes() ? ring : reading + Tile.stage_bytes();
-    warp.load(reading, 0);
-    warp.multiply(kSlices - 1);
+    warp.multiply(kSlices - 1, reading, [] {});
   }
   cp_async_wait<0>();
 

@@ -104,7 +104,7 @@ class GeneralBlock {
     weights_[lane_] = {scores_[0], scores_[1], scores_[2], scores_[3]};
     weights_[Tile::kKeys + lane_] = {scores_[4], scores_[5], scores_[6], scores_[7]};
     __syncthreads();
-    const float4* values = keys_ + min(lane_, width_ / 4 - 1) * Tile::kPitch;
+    const float4* values = keys_ + size_t{min(lane_, width_ / 4 - 1)} * Tile::kPitch;
 #pragma unroll 2
     for (unsigned key = 0; key < Tile::kKeys; ++key) {
       const float4 value = values[key];
@@ -161,7 +161,7 @@ class GeneralBlock {
       if (column < width_) {
 #pragma unroll
         for (int r = 0; r < kWarpRows; ++r) {
-          reinterpret_cast<float*>(to + column / 4 * Tile::kPitch + warp_row_ + r)[column % 4] = values[r];
+          reinterpret_cast<float*>(to + size_t{column / 4} * Tile::kPitch + warp_row_ + r)[column % 4] = values[r];
         }
       }
     }
@@ -176,7 +176,7 @@ class GeneralBlock {
   const unsigned query_ = task_.query_of(task_.tile * Tile::kRows + own_row_);
   float4* const weights_ = quads + warp_row_ * Tile::kKeys / 4;
   float4* const q_ = quads + Tile::kRows * Tile::kKeys / 4;
-  float4* const keys_ = q_ + width_ / 4 * Tile::kPitch;  ///< Of K, and then of V.
+  float4* const keys_ = q_ + size_t{width_ / 4} * Tile::kPitch;  ///< Of K, and then of V.
   float scores_[kWarpRows] = {};
   float top_[kWarpRows];
   float total_[kWarpRows] = {};  ///< Of this lane's keys.
@@ -212,9 +212,11 @@ SYSTOLE_DEVICE void attend(const Problem& problem, const T* q, const T* k, const
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
 #define ATTENTION_KERNEL(name, T)                                                                                 \
   extern "C" __global__ __launch_bounds__(Tile::kThreads) void attention_general_##name(                          \
       const T* q, const T* k, const T* v, T* o, float* scores, ScorePass pass, unsigned width, Problem problem) { \
     attend(problem, q, k, v, o, scores, pass, width);                                                             \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 SYSTOLE_FLOAT_TYPES(ATTENTION_KERNEL)

@@ -84,12 +84,14 @@ SYSTOLE_DEVICE void attend(const Problem& problem, const T* q, const T* k, const
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
 #define ATTENTION_KERNEL(T, width, keys)                                                                              \
   MMA_KERNEL(width, keys)                                                                                             \
   attention_mma_##T##_##width##x##keys(const T* q, const T* k, const T* v, T* o, float* partials, float2* statistics, \
                                        Problem problem) {                                                             \
     attend<width, keys>(problem, q, k, v, o, partials, statistics);                                                   \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define ATTENTION_KERNELS(T) \
   ATTENTION_KERNEL(T, 64, 128) ATTENTION_KERNEL(T, 128, 128) ATTENTION_KERNEL(T, 128, 64) ATTENTION_KERNEL(T, 256, 64)
 ATTENTION_KERNELS(bf16)

@@ -83,6 +83,7 @@ SYSTOLE_DEVICE void weigh_values(const Problem& problem, const float* matrix, co
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
 #define NAIVE_KERNELS(T, width)                                                            \
   MMA_KERNEL(width, kKeys)                                                                 \
   attention_scores_##T##_##width(const T* q, const T* k, float* scores, Problem problem) { \
@@ -92,6 +93,7 @@ SYSTOLE_DEVICE void weigh_values(const Problem& problem, const float* matrix, co
   attention_values_##T##_##width(const float* scores, const T* v, T* o, Problem problem) { \
     weigh_values<width>(problem, scores, v, o);                                            \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 NAIVE_KERNELS(bf16, 64)
 NAIVE_KERNELS(bf16, 128)
 NAIVE_KERNELS(bf16, 256)

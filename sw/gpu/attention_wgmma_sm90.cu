@@ -90,7 +90,8 @@ class WgmmaBlock {
       q_full_.arrive_and_expect(kPanels * QPanels::kPanelBytes);
 #pragma unroll
       for (int panel = 0; panel < kPanels; ++panel) {
-        tma_load(q_.start + panel * QPanels::kPanelBytes, maps_.q, q_full_, panel * kPanelColumns, first_query_, head_);
+        tma_load(q_.start + panel * QPanels::kPanelBytes, maps_.q, q_full_, panel * int{kPanelColumns}, first_query_,
+                 head_);
       }
     }
     int2 box = look_up(0, box_keys);
@@ -148,7 +149,7 @@ class WgmmaBlock {
 #pragma unroll
       for (int panel = 0; panel < kPanels; ++panel) {
         tma_load(ring.buffer(step) + panel * KeyPanels::kPanelBytes + key * kPanelRowBytes, map, ring.full(step),
-                 panel * kPanelColumns, box.x, box.y);
+                 panel * int{kPanelColumns}, box.x, box.y);
       }
     }
   }
@@ -263,7 +264,7 @@ class WgmmaBlock {
       const unsigned row = group * Tile::kGroupRows;
 #pragma unroll
       for (int panel = 0; panel < kPanels; ++panel) {
-        tma_store(maps_.o, q_.start + panel * QPanels::kPanelBytes + row * kPanelRowBytes, panel * kPanelColumns,
+        tma_store(maps_.o, q_.start + panel * QPanels::kPanelBytes + row * kPanelRowBytes, panel * int{kPanelColumns},
                   first_query_ + row, head_);
       }
       tma_store_commit();

@@ -73,7 +73,7 @@ SYSTOLE_DEVICE void apply(const void* x, const void* w, void* y, size_t first) {
 template <class Operation, class T>
 SYSTOLE_DEVICE void elementwise(const T* x, const T* w, T* y, size_t elements) {
   using Wide = Pack<T, kPackElements<T>>;
-  constexpr size_t kBlockPacks = kElementwiseThreads * kElementwisePacks;
+  constexpr size_t kBlockPacks = size_t{kElementwiseThreads} * kElementwisePacks;
   const size_t packs = elements / kPackElements<T>;
   const size_t start = blockIdx.x * kBlockPacks;
   if (start + kBlockPacks <= packs) {
@@ -91,11 +91,13 @@ SYSTOLE_DEVICE void elementwise(const T* x, const T* w, T* y, size_t elements) {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
 #define ADD_KERNEL(name, T)                                                                                  \
   extern "C" __global__ __launch_bounds__(kElementwiseThreads) void add_##name(const T* x, const T* w, T* y, \
                                                                                size_t elements) {            \
     elementwise<Add>(x, w, y, elements);                                                                     \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 SYSTOLE_FLOAT_TYPES(ADD_KERNEL)
 ADD_KERNEL(u8, uint8_t)
 ADD_KERNEL(u32, unsigned)

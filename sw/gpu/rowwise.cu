@@ -14,9 +14,9 @@ namespace {
 template <class Combine>
 SYSTOLE_DEVICE float across_row(float value, float neutral, float* slots, Combine combine) {
 #pragma unroll
-  for (unsigned distance = 1; distance < 32; distance *= 2) {
+  for (int distance = 1; distance < 32; distance *= 2) {
     const float other = __shfl_xor_sync(kAllLanes, value, distance);
-    value = combine(value, distance < blockDim.x ? other : neutral);
+    value = combine(value, distance < static_cast<int>(blockDim.x) ? other : neutral);
   }
   if (blockDim.x > 32) {
     const unsigned lane = threadIdx.x % 32;
@@ -26,7 +26,7 @@ SYSTOLE_DEVICE float across_row(float value, float neutral, float* slots, Combin
     __syncthreads();
     value = lane < blockDim.x / 32 ? slots[lane] : neutral;
 #pragma unroll
-    for (unsigned distance = 1; distance < 32; distance *= 2) {
+    for (int distance = 1; distance < 32; distance *= 2) {
       value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
     }
   }
@@ -197,11 +197,13 @@ SYSTOLE_DEVICE void rowwise(const T* x, const T* w, T* y, size_t rows, unsigned 
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
 #define ROW_KERNEL(name, Operation, T, width)                                                                   \
   extern "C" __global__ __launch_bounds__(kMostRowThreads) void name(const T* x, const T* w, T* y, size_t rows, \
                                                                      unsigned packs, unsigned keep) {           \
     rowwise<Operation, width>(x, w, y, rows, packs, keep != 0);                                                 \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define ROW_KERNELS(name, T)                               \
   ROW_KERNEL(softmax_##name, Softmax, T, kPackElements<T>) \
   ROW_KERNEL(softmax_unaligned_##name, Softmax, T, 1)      \

@@ -102,7 +102,7 @@ class MmaBlock {
       for (int panel = 0; panel < kPanels; ++panel) {
         const uint4 chunk = *shared_pointer<uint4>(q_.at(warp_ * 16 + lane_ / 8, lane_ % 8, r, panel * 8));
         if (row >= 0 && in_head(panel)) {
-          to[panel * 8] = chunk;
+          to[ptrdiff_t{panel} * 8] = chunk;
         }
       }
     }
@@ -137,7 +137,7 @@ class MmaBlock {
   /// The warp copies its quarter of the rows, 8 lanes to a line. Lane r knows where row r is, or has -1 for zeros.
   template <int Rows>
   SYSTOLE_DEVICE void fetch(Panels<Rows> to, const T* from, int rows) const {
-    const char* column = reinterpret_cast<const char*>(from) + lane_ % 8 * 16;
+    const char* column = reinterpret_cast<const char*>(from) + size_t{lane_ % 8} * 16;
     const int row_bytes = task_.problem.dim * sizeof(T);
 #pragma unroll
     for (int r = 0; r < Rows / 4; r += 4) {
@@ -150,8 +150,8 @@ class MmaBlock {
       for (int panel = 0; panel < kPanels; ++panel) {
         // A head fills more than half of the panels, if there are several.
         const bool always = 2 * (panel + 1) <= kPanels;
-        cp_async(to.at(warp_ * (Rows / 4) + lane_ / 8, lane_ % 8, r, panel * 8), line + panel * hal::kPanelRowBytes,
-                 always || in_head(panel) ? bytes : 0);
+        cp_async(to.at(warp_ * (Rows / 4) + lane_ / 8, lane_ % 8, r, panel * 8),
+                 line + ptrdiff_t{panel} * hal::kPanelRowBytes, always || in_head(panel) ? bytes : 0);
       }
     }
     cp_async_commit();

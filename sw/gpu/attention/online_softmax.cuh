@@ -11,7 +11,7 @@ constexpr int row_of_sum(int index) { return index / 2 % 2; }
 /// From the thread's first column.
 constexpr int column_of_sum(int index) { return index / 4 * 8 + index % 2; }
 
-SYSTOLE_DEVICE int first_column() { return threadIdx.x % 4 * 2; }
+SYSTOLE_DEVICE int first_column() { return static_cast<int>(threadIdx.x % 4 * 2); }
 
 /// Sets the scores of hidden keys to -infinity.
 template <int Keys>

@@ -15,7 +15,9 @@ struct Cache {
   unsigned page_size;
   unsigned pages;  ///< In a row of the table.
 
-  SYSTOLE_DEVICE int length(unsigned sequence) const { return lengths != nullptr ? __ldg(lengths + sequence) : kv_len; }
+  SYSTOLE_DEVICE int length(unsigned sequence) const {
+    return lengths != nullptr ? __ldg(lengths + sequence) : static_cast<int>(kv_len);
+  }
 
   SYSTOLE_DEVICE unsigned page(unsigned sequence, unsigned key) const {
     return page_table != nullptr ? __ldg(page_table + (sequence * pages + key / page_size)) : sequence;
@@ -84,7 +86,7 @@ class Task {
   /// The cache's row for a key, or -1 if the sequence has no such key.
   SYSTOLE_DEVICE int cache_row(int key) const {
     const Cache& cache = problem.cache;
-    return key >= 0 && key < length ? cache.row(cache.page(sequence, key), kv_head, key) : -1;
+    return key >= 0 && key < length ? static_cast<int>(cache.row(cache.page(sequence, key), kv_head, key)) : -1;
   }
 
   // A packed row is one head of one query. The heads change fastest, so that a tile covers few queries.
@@ -93,7 +95,8 @@ class Task {
 
   /// The row of q and o, or -1 past the last.
   SYSTOLE_DEVICE int row_of(unsigned packed) const {
-    return packed < packed_rows() ? (first_head + packed % problem.group) * problem.q_len + packed / problem.group : -1;
+    const unsigned row = (first_head + packed % problem.group) * problem.q_len + packed / problem.group;
+    return packed < packed_rows() ? static_cast<int>(row) : -1;
   }
 
   const Problem& problem;

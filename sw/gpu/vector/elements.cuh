@@ -80,8 +80,8 @@ struct alignas(sizeof(T) * Count) Pack {
     if constexpr (kOfPairs) {
       Pairs pairs;
 #pragma unroll
-      for (int i = 0; i < Count / 2; ++i) {
-        pairs.at[i] = pack<T>(values[2 * i], values[2 * i + 1]);
+      for (int i = 0; i < Count; i += 2) {
+        pairs.at[i / 2] = pack<T>(values[i], values[i + 1]);
       }
       return bit_cast<Pack>(pairs);
     } else {

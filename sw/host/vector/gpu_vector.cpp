@@ -76,8 +76,9 @@ RowRoundings launch_rows_on_gpu(const GpuConfig& gpu, bool two_pass, Job& job) {
   // exponentials.
   constexpr std::uint64_t kOfRescaling = 5;
   constexpr std::uint64_t kOthers = 24;
-  return {.sum = ceil_div(packs, std::uint64_t{batch} * block.x) * (batch * width + kOfRescaling) + kOthers,
-          .exponent = 3};
+  return {
+      .sum = ceil_div(packs, std::uint64_t{batch} * block.x) * (std::uint64_t{batch} * width + kOfRescaling) + kOthers,
+      .exponent = 3};
 }
 
 void launch_add_on_gpu(Job& job) {

@@ -214,7 +214,7 @@ SYSTOLE_DEVICE void attend(const Problem& problem, const T* q, const T* k, const
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
 #define ATTENTION_KERNEL(name, T)                                                                                 \
-  extern "C" __global__ __launch_bounds__(Tile::kThreads) void attention_general_##name(                          \
+  extern "C" __global__ __launch_bounds__(Tile::kThreads, 3) void attention_general_##name(                       \
       const T* q, const T* k, const T* v, T* o, float* scores, ScorePass pass, unsigned width, Problem problem) { \
     attend(problem, q, k, v, o, scores, pass, width);                                                             \
   }

@@ -86,7 +86,7 @@ class AttentionSteps {
                             {pointer("q"), pointer("k"), pointer("v"), pointer("o"), pointer("scores"),
                              u32_argument(static_cast<unsigned>(pass)), u32_argument(plan_.width)});
     call.grid.y = pass == hal::ScorePass::kStore ? 1 : static_cast<unsigned>(ceil_div(shape_.dim, plan_.width));
-    call.registers = 128;
+    call.registers = 168;
     return call;
   }
 

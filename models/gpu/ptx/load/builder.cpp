@@ -68,11 +68,17 @@ Builder::Label Builder::new_labels(std::size_t count) {
 
 void Builder::place(Label label) {
   // Nothing may lead back to the entry, where the stack is set up.
-  if (!routine_.blocks.back().code.empty() || last_block() == 0) {
+  if (block_ended_ || !routine_.blocks.back().code.empty() || last_block() == 0) {
     routine_.blocks.emplace_back();
   }
   block_ended_ = false;
   blocks_[label] = last_block();
+}
+
+void Builder::place_apart(Label label) {
+  block_ended_ = true;
+  place(label);
+  block_ended_ = true;
 }
 
 std::uint32_t Builder::add_table(std::vector<Label> labels) {

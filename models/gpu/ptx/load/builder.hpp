@@ -34,6 +34,10 @@ class Builder {
   /// Returns the first of that many.
   Label new_labels(std::size_t count = 1);
   void place(Label label);
+
+  /// Puts the label on an empty block that no other label shares, so that code can be spliced in there.
+  void place_apart(Label label);
+
   std::uint32_t block_of(Label label) const { return blocks_[label]; }
   std::uint32_t last_block() const { return static_cast<std::uint32_t>(routine_.blocks.size() - 1); }
   std::uint32_t add_table(std::vector<Label> labels);

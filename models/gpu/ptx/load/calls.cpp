@@ -148,7 +148,7 @@ void Translator::call_directly(StatementDecoder& decoder, const Call& call, cons
   returns.push_back(back);
   builder_.add(branch_to(linkage.entry));
   const std::uint32_t block = builder_.last_block();
-  builder_.place(back);
+  builder_.place_apart(back);
   body_.calls.push_back({.block = block,
                          .return_block = builder_.last_block(),
                          .line = builder_.line(),

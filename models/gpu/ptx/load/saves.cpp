@@ -79,6 +79,10 @@ class LiveAtReturns {
       lead_to(call->second);
       return;
     }
+    if (routine_.blocks[whole].code.empty()) {
+      lead_to(whole + 1);
+      return;
+    }
     const Instruction& last = routine_.blocks[whole].code.back();
     if (const auto* branch = std::get_if<Branch>(&last.action)) {
       lead_to(builder_.block_of(branch->target));

@@ -25,7 +25,9 @@ void pass_barrier(Issue& issue, Warp& warp, const Block::Barrier& barrier, Tick 
       const ptx::Operand& output = instruction.outputs[0];
       const unsigned result = kind == Kind::kCount ? barrier.votes : unsigned{holds};
       for_each_lane(split.lanes, [&](unsigned lane) { warp.set(output, lane, result); });
-      warp.scoreboard[output.index].unknown.add(split.lanes, barrier.unknown);
+      Unknown& unknown = warp.scoreboard[warp.entry_of[output.index]].unknown;
+      unknown.lanes &= ~split.lanes;
+      unknown.add(split.lanes, barrier.unknown);
       issue.unknown.add(&warp == &issue.warp ? issue.lanes : 0, barrier.unknown);
     }
     split = {split.pc + 1, split.lanes};

@@ -14,20 +14,16 @@ State state_of(Stall stall) { return KernelProfile::kStalls[static_cast<std::siz
 /// Which lanes of a Compute's results will have no value.
 Unknown unknown_result(const Warp& warp, const Step& step, LaneMask lanes) {
   Unknown found;
-  if (warp.unknown_inputs == 0) {
+  if ((warp.unknown_inputs.lanes & warp.active) == 0) {
     return found;
   }
-  const auto first = std::ranges::find_if(step.read(), [&](std::uint32_t index) {
-    return (warp.scoreboard[index].unknown.lanes & warp.active) != 0;
-  });
-  if (first != step.read().end()) {
-    found = {step.mixes_lanes ? lanes : warp.unknown_inputs & lanes, warp.scoreboard[*first].unknown.origin};
-    found.lanes |= step.guarded ? warp.unknown_of(*step.instruction->guard).lanes & warp.active : 0;
-  }
+  found = {step.mixes_lanes ? lanes : warp.unknown_inputs.lanes & lanes, warp.unknown_inputs.origin};
+  found.lanes |= step.guarded ? warp.unknown_of(*step.instruction->guard).lanes & warp.active : 0;
   return found;
 }
 
-void write_back(Warp& warp, const Step& step, LaneMask lanes, Readiness result, Unknown unknown) {
+[[gnu::always_inline]] inline void write_back(Warp& warp, const Step& step, LaneMask lanes, Readiness result,
+ Unknown unknown) {
   if (lanes == warp.alive) {
     for (const std::uint32_t index : step.written()) {
       warp.scoreboard[index] = {result, unknown};
@@ -44,10 +40,12 @@ void write_back(Warp& warp, const Step& step, LaneMask lanes, Readiness result, 
 
 void look_at_operands(Warp& warp, const Step& step) {
   Readiness latest;
-  LaneMask unknown = 0;
+  Unknown unknown;
   for (const std::uint32_t index : step.read()) {
-    latest = std::max(latest, warp.scoreboard[index].ready);
-    unknown |= warp.scoreboard[index].unknown.lanes;
+    const RegisterState& its = warp.scoreboard[index];
+    latest = latest < its.ready ? its.ready : latest;
+    unknown.lanes |= its.unknown.lanes;
+    unknown.origin = its.unknown.lanes != 0 ? its.unknown.origin : unknown.origin;
   }
   if (warp.loads_out != 0) {
     // Data that comes through the socket must not land on a later result.
@@ -114,7 +112,7 @@ void SmCore::show_state() {
 }
 
 /// A warp keeps its scheduler until it stalls. Then the next in turn that can issue gets it.
-Warp* SmCore::pick(Scheduler& scheduler) const {
+[[gnu::always_inline]] inline Warp* SmCore::pick(Scheduler& scheduler) const {
   const std::size_t count = scheduler.seats.size();
   const Readiness due(now_ + 1, Stall::kMemory);
   Readiness soonest(kNever, Stall::kBarrier);
@@ -141,7 +139,7 @@ void SmCore::account_stalls(Warp& warp) const {
   sites[warp.pc].stalls[static_cast<std::size_t>(Stall::kPipe)] += now_ - supplied;
 }
 
-inline void SmCore::execute(Warp& warp, const Step& step, Readiness result) {
+[[gnu::always_inline]] inline void SmCore::execute(Warp& warp, const Step& step, Readiness result) {
   if (step.perform != nullptr) {
     perform_action(warp, step, result);
     return;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <systole/sm/perform.hpp>
 #include <systole/sm/timed_code.hpp>
 
@@ -118,25 +119,82 @@ bool only_spins(std::span<const ptx::Instruction> code, std::size_t test) {
   return false;
 }
 
+std::vector<bool> branch_targets(const ptx::Code& code) {
+  std::vector<bool> targets(code.instructions.size());
+  for (const ptx::Instruction& instruction : code.instructions) {
+    if (const auto* branch = std::get_if<ptx::Branch>(&instruction.action)) {
+      targets[branch->target] = true;
+    }
+  }
+  for (const std::vector<std::uint32_t>& table : code.jump_tables) {
+    std::ranges::for_each(table, [&](std::uint32_t target) { targets[target] = true; });
+  }
+  return targets;
+}
+
+/// Whether this is a wgmma on sums that the one before has just written, so the scoreboard has nothing new to say.
+bool continues_product(const ptx::Code& code, const std::vector<bool>& targets, std::size_t index) {
+  const ptx::Instruction& product = code.instructions[index];
+  for (; std::holds_alternative<ptx::GroupProduct>(product.action) && index > 0 && !targets[index]; --index) {
+    const ptx::Instruction& before = code.instructions[index - 1];
+    if (std::ranges::find_first_of(before.outputs, product.outputs) != before.outputs.end()) {
+      return std::holds_alternative<ptx::GroupProduct>(before.action) && !before.guard && before.outputs == product.outputs;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
+/// Values that share a place in the register file share an entry, which keeps a scoreboard in the host's cache.
+void TimedCode::number_entries(const ptx::Code& code, bool values) {
+  constexpr std::uint32_t kUnset = ~0U;
+  entry_of_.assign(code.registers, kUnset);
+  // A shuffle may read lanes that were never written, and those must not pass for an earlier value's unknown ones.
+  for (const ptx::Instruction& instruction : code.instructions) {
+    for (const ptx::Operand& input : instruction.inputs) {
+      if (!values && !input.constant && instruction.company == ptx::Company::kMembers && entry_of_[input.index] == kUnset) {
+        entry_of_[input.index] = static_cast<std::uint32_t>(entries_++);
+      }
+    }
+  }
+  std::map<std::uint32_t, std::uint32_t> by_offset;
+  const auto number = [&](const ptx::Operand& operand) {
+    if (!operand.constant && entry_of_[operand.index] == kUnset) {
+      const auto [entry, added] = by_offset.emplace(operand.offset, static_cast<std::uint32_t>(entries_));
+      entries_ += added ? 1 : 0;
+      entry_of_[operand.index] = entry->second;
+    }
+  };
+  for (const ptx::Instruction& instruction : code.instructions) {
+    std::ranges::for_each(instruction.inputs, number);
+    std::ranges::for_each(instruction.outputs, number);
+    number(instruction.guard.value_or(ptx::Operand{.constant = true}));
+  }
+}
+
+void TimedCode::list_registers(Step& step, bool continues_product) {
+  const ptx::Instruction& instruction = *step.instruction;
+  const std::size_t first = registers_.size();
+  const auto add = [&](const ptx::Operand& operand) {
+    if (!operand.constant && !(continues_product && std::ranges::count(instruction.outputs, operand) != 0)) {
+      registers_.push_back(entry_of_[operand.index]);
+    }
+  };
+  std::ranges::for_each(instruction.inputs, add);
+  add(instruction.guard.value_or(ptx::Operand{.constant = true}));
+  step.reads = static_cast<std::uint16_t>(registers_.size() - first);
+  std::ranges::for_each(instruction.outputs, add);
+  step.writes = static_cast<std::uint16_t>(registers_.size() - first - step.reads);
+}
+
 TimedCode::TimedCode(const ptx::Code& code, const SmConfig& config) {
+  number_entries(code, config.values);
+  const std::vector<bool> targets = branch_targets(code);
   for (const ptx::Instruction& instruction : code.instructions) {
     Step& step = steps_.emplace_back(Step{.instruction = &instruction});
     step.perform = std::visit([](const auto& action) { return performer_of(action); }, instruction.action);
-    const std::size_t first = registers_.size();
-    const auto add = [this](const ptx::Operand& operand) {
-      if (!operand.constant) {
-        registers_.push_back(operand.index);
-      }
-    };
-    std::ranges::for_each(instruction.inputs, add);
-    if (instruction.guard) {
-      add(*instruction.guard);
-    }
-    step.reads = static_cast<std::uint16_t>(registers_.size() - first);
-    std::ranges::for_each(instruction.outputs, add);
-    step.writes = static_cast<std::uint16_t>(registers_.size() - first - step.reads);
+    list_registers(step, continues_product(code, targets, steps_.size() - 1));
     step.guarded = instruction.guard.has_value();
     step.gathers =
         instruction.company >= ptx::Company::kMembers && !std::holds_alternative<ptx::Barrier>(instruction.action);

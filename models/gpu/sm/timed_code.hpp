@@ -22,7 +22,7 @@ inline constexpr unsigned kPipeFraction = 4;
 struct Step {
   const ptx::Instruction* instruction = nullptr;
   void (*perform)(Issue&) = nullptr;  ///< Null for a Compute.
-  const std::uint32_t* registers = nullptr;
+  const std::uint32_t* registers = nullptr;  ///< Entries of the scoreboard.
   std::uint16_t reads = 0;  ///< The first of `registers`: its inputs and its guard. Its outputs follow.
   std::uint16_t writes = 0;
   std::uint32_t interval = 0;  ///< For which it holds its pipe, in parts of a tick.
@@ -48,7 +48,16 @@ class TimedCode {
 
   const Step* steps() const { return steps_.data(); }
 
+  /// The size of a warp's scoreboard, and the entry of each of the code's registers.
+  std::size_t entries() const { return entries_; }
+  const std::uint32_t* entry_of() const { return entry_of_.data(); }
+
  private:
+  void number_entries(const ptx::Code& code, bool values);
+  void list_registers(Step& step, bool continues_product);
+
+  std::size_t entries_ = 0;
+  std::vector<std::uint32_t> entry_of_;
   std::vector<std::uint32_t> registers_;
   std::vector<Step> steps_;
 };

@@ -5,7 +5,8 @@ namespace systole::sm {
 
 Warp::Warp(Block& its_block, unsigned its_index)
     : steps(its_block.grid.code.steps()),
-      scoreboard(its_block.grid.kernel().code.registers),
+      scoreboard(its_block.grid.code.entries()),
+      entry_of(its_block.grid.code.entry_of()),
       block(its_block),
       index(its_index),
       registers(its_block.grid.needs.warp_registers() / ptx::kLanes),

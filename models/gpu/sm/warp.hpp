@@ -84,13 +84,14 @@ struct Warp {
   const Step* steps;
   ptx::Lanes lanes;
   std::vector<RegisterState> scoreboard;
+  const std::uint32_t* entry_of;
   Block& block;
 
   Tick issued = 0;        ///< The tick after its latest issue.
   Readiness held;         ///< By a branch, a barrier or a wait.
   std::uint32_t held_by = 0;  ///< That instruction.
   Readiness operands;  ///< Of its next instruction.
-  LaneMask unknown_inputs = 0;  ///< Of that instruction.
+  Unknown unknown_inputs;  ///< Of that instruction.
   unsigned loads_out = 0;  ///< Of which the data has yet to come through the socket.
 
   Cycles started;
@@ -152,7 +153,7 @@ struct Warp {
   }
 
   Unknown unknown_of(const ptx::Operand& operand) const {
-    return operand.constant ? Unknown{} : scoreboard[operand.index].unknown;
+    return operand.constant ? Unknown{} : scoreboard[entry_of[operand.index]].unknown;
   }
 };
 

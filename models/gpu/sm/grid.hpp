@@ -65,6 +65,7 @@ struct Block {
   const unsigned rank;
   const ptx::Dim3 position;
   SmCore* core = nullptr;
+  Tally tally{};
   Scratchpad shared;
   std::deque<Warp> warps;
   std::array<Barrier, 16> barriers{};
@@ -75,7 +76,6 @@ struct Block {
   bool ended = false;
   Cycles given;  ///< To its SM.
   Tick stores_done = 0;
-  Tally tally{};
   LoopRecord loops;
 
   /// Keeps it, and its cluster, for something that will happen later.

@@ -128,6 +128,7 @@ class SmCore {
   void start(Block& block);
   void retire(Block& block);
   void govern(Cycles now);
+  void fetch_ahead();
   Tick next_tick() const;
   void show_state();
   Warp* pick(Scheduler& scheduler) const;
@@ -164,6 +165,7 @@ class SmCore {
   unsigned running_warps_ = 0;
   std::optional<std::uint64_t> newest_grid_;
 
+  std::uint64_t issued_before_slice_ = 0;
   Tick epoch_start_ = 0;
   std::uint64_t epoch_tensor_time_ = 0;
   Cycles idle_lag_;

@@ -1,5 +1,6 @@
 // The schedulers: which warp issues when, and what it then waits for.
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <systole/sm/perform.hpp>
 #include <utility>
 
@@ -8,6 +9,9 @@ namespace {
 
 constexpr auto kLoadStorePipe = static_cast<std::uint8_t>(ptx::Pipe::kLoadStore);
 constexpr auto kTensorPipe = static_cast<std::uint8_t>(ptx::Pipe::kTensor);
+
+/// A load, since CPUs drop prefetches that come in bursts.
+void touch(const volatile std::byte* byte) { static_cast<void>(*byte == std::byte{}); }
 
 State state_of(Stall stall) { return KernelProfile::kStalls[static_cast<std::size_t>(stall)]; }
 
@@ -64,9 +68,38 @@ Tick SmCore::next_tick() const {
                    events_.empty() ? kNever : events_.front().tick});
 }
 
+/// The other SMs have pushed this one's registers out of the host's cache. To ask for them together is several times
+/// faster than to miss them one by one.
+void SmCore::fetch_ahead() {
+  boost::container::small_vector<const Warp*, 64> due;
+  for (const Scheduler& scheduler : schedulers_) {
+    for (std::size_t i = 0; i < scheduler.seats.size(); ++i) {
+      if (scheduler.seats[i].ready.tick() < slice_end_) {
+        const auto* state = reinterpret_cast<const std::byte*>(due.emplace_back(scheduler.warps[i]));
+        for (std::size_t offset = 0; offset < 192; offset += 64) {
+          touch(state + offset);
+        }
+      }
+    }
+  }
+  const std::uint64_t issued = counters_.instructions - std::exchange(issued_before_slice_, counters_.instructions);
+  for (const Warp* warp : due) {
+    const TimedCode& code = *warp->code;
+    const std::size_t count = 6 + 5 * issued / (4 * due.size());
+    for (const std::uint32_t offset : code.scoreboard_lines(warp->pc, count)) {
+      touch(reinterpret_cast<const std::byte*>(warp->scoreboard.data()) + offset);
+    }
+    for (const std::uint32_t offset : code.file_lines(warp->pc, count)) {
+      touch(warp->lanes.files[0] + offset);
+    }
+  }
+}
+
 std::optional<Cycles> SmCore::run(Cycles now, Cycles end) {
   govern(now);
-  slice_end_ = clock_.tick_of(end);
+  if (const Tick before = std::exchange(slice_end_, clock_.tick_of(end)); before != slice_end_) {
+    fetch_ahead();
+  }
   Tick next = next_tick();
   for (; next < slice_end_; next = next_tick()) {
     now_ = std::max(now_, next);

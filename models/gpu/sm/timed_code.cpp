@@ -188,6 +188,37 @@ void TimedCode::list_registers(Step& step, bool continues_product) {
   step.writes = static_cast<std::uint16_t>(registers_.size() - first - step.reads);
 }
 
+void TimedCode::Lines::add(std::size_t offset) {
+  const auto line = static_cast<std::uint32_t>(offset / 64 * 64);
+  const auto recent = offsets_.begin() + starts_[starts_.size() - std::min<std::size_t>(starts_.size(), 3)];
+  if (std::find(recent, offsets_.end(), line) == offsets_.end()) {
+    offsets_.push_back(line);
+  }
+}
+
+void TimedCode::list_lines(const Step& step, bool values) {
+  for (const std::uint32_t entry : std::span(step.registers, std::size_t{step.reads} + step.writes)) {
+    scoreboard_lines_.add(entry * sizeof(RegisterState));
+  }
+  const auto add = [this](const ptx::Operand& operand) {
+    const unsigned size = std::array{4U, 128U, 256U}[static_cast<std::size_t>(operand.width)];
+    for (unsigned i = 0; i < size && !operand.constant; i += 64) {
+      file_lines_.add(operand.offset + i);
+    }
+  };
+  // Without values, only integers and addresses are worked out.
+  const ptx::Instruction& instruction = *step.instruction;
+  const Pipe pipe = instruction.cost.pipe;
+  if (values || pipe == Pipe::kInteger || pipe == Pipe::kMultiply || pipe == Pipe::kNone) {
+    std::ranges::for_each(instruction.inputs, add);
+    std::ranges::for_each(instruction.outputs, add);
+  } else if (pipe == Pipe::kLoadStore) {
+    std::ranges::for_each(std::span(instruction.inputs).first(std::min<std::size_t>(instruction.inputs.size(), 3)), add);
+  }
+  scoreboard_lines_.end_instruction();
+  file_lines_.end_instruction();
+}
+
 TimedCode::TimedCode(const ptx::Code& code, const SmConfig& config) {
   number_entries(code, config.values);
   const std::vector<bool> targets = branch_targets(code);
@@ -221,6 +252,7 @@ TimedCode::TimedCode(const ptx::Code& code, const SmConfig& config) {
   for (Step& step : steps_) {
     step.registers = next;
     next += step.reads + step.writes;
+    list_lines(step, config.values);
   }
 }
 

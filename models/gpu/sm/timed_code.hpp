@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <systole/ptx/kernel.hpp>
@@ -52,7 +53,28 @@ class TimedCode {
   std::size_t entries() const { return entries_; }
   const std::uint32_t* entry_of() const { return entry_of_.data(); }
 
+  /// The lines of the host's memory that `count` instructions from `pc` on are likely to touch, as offsets into a
+  /// warp's scoreboard and into its register file.
+  std::span<const std::uint32_t> scoreboard_lines(std::uint32_t pc, std::size_t count) const {
+    return scoreboard_lines_.of(pc, count);
+  }
+  std::span<const std::uint32_t> file_lines(std::uint32_t pc, std::size_t count) const { return file_lines_.of(pc, count); }
+
  private:
+  class Lines {
+   public:
+    void add(std::size_t offset);
+    void end_instruction() { starts_.push_back(static_cast<std::uint32_t>(offsets_.size())); }
+    std::span<const std::uint32_t> of(std::uint32_t pc, std::size_t count) const {
+      return {offsets_.data() + starts_[pc], offsets_.data() + starts_[std::min(pc + count, starts_.size() - 1)]};
+    }
+
+   private:
+    std::vector<std::uint32_t> offsets_;
+    std::vector<std::uint32_t> starts_{0};
+  };
+
+  void list_lines(const Step& step, bool values);
   void number_entries(const ptx::Code& code, bool values);
   void list_registers(Step& step, bool continues_product);
 
@@ -60,6 +82,8 @@ class TimedCode {
   std::vector<std::uint32_t> entry_of_;
   std::vector<std::uint32_t> registers_;
   std::vector<Step> steps_;
+  Lines scoreboard_lines_;
+  Lines file_lines_;
 };
 
 }  // namespace systole::sm

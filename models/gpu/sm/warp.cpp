@@ -4,7 +4,8 @@
 namespace systole::sm {
 
 Warp::Warp(Block& its_block, unsigned its_index)
-    : steps(its_block.grid.code.steps()),
+    : code(&its_block.grid.code),
+      steps(its_block.grid.code.steps()),
       scoreboard(its_block.grid.code.entries()),
       entry_of(its_block.grid.code.entry_of()),
       block(its_block),

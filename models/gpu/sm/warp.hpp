@@ -81,9 +81,10 @@ struct Warp {
   LaneMask alive = 0;
   std::uint32_t meeting_pc = ~0U;  ///< The lowest of the other lanes that could run.
 
+  const TimedCode* code;
   const Step* steps;
   ptx::Lanes lanes;
-  std::vector<RegisterState> scoreboard;
+  AlignedVector<RegisterState> scoreboard;
   const std::uint32_t* entry_of;
   Block& block;
 

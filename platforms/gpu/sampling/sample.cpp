@@ -6,7 +6,7 @@ namespace systole::sampling {
 namespace {
 
 constexpr std::uint64_t kMostClusters = 1U << 24U;
-constexpr std::uint32_t kFewestInnerSteps = 16;
+constexpr std::uint32_t kFewestInnerSteps = 12;
 constexpr std::uint32_t kOuterSteps = 3;
 
 /// Blocks that talk through global memory, or to the user, cannot be left out.
@@ -122,7 +122,7 @@ std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, 
   // Waves can be left out if their blocks are like the others, or differ only in the steps of one loop.
   const std::span body = std::span(outlooks).first((all - 1) * wave_size);
   const bool alike = std::ranges::all_of(body, [&](const Outlook& outlook) { return outlook == outlooks.front(); });
-  const std::uint64_t fewest = alike ? 3 : (scout.marks(0) && !scout.marks(1) ? 6 : all);
+  const std::uint64_t fewest = alike ? 3 : (scout.marks(0) && !scout.marks(1) ? 5 : all);
   sample.waves = spread_waves(sample, fewest);
   if (cost() > 1) {
     sample.limits = {std::ranges::max(outlooks, {}, [](const Outlook& its) { return its.steps[0]; }).steps[0], kOuterSteps};

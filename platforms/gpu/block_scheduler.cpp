@@ -165,7 +165,7 @@ void BlockScheduler::sample_if_long(Entry& entry, Cycles now) {
     return;
   }
   const std::size_t wave_size = placer_.capacity(grid.occupancy, grid.launch.cluster.volume());
-  if (auto sample = sampling::choose_sample(grid, device_memory_, wave_size, config_.sampling_budget)) {
+  if (auto sample = sampling::choose_sample(grid, device_memory_, wave_size, config_)) {
     grid.loop_limits = sample->limits;
     entry.clusters = sample->size();
     entry.sampled.emplace(std::move(*sample), config_, workers_).start_counting(now);

@@ -130,7 +130,7 @@ Schema gpu_schema() {
               .or_default("2us"),
           Setting::count("sampling_budget", 1000, 1ULL << 50U,
                          "About how many warp instructions of a long kernel a timing-only run simulates")
-              .or_default(std::to_string(GpuConfig{}.sampling_budget)),
+              .or_default("30000000"),
           Setting::quantity("pcie.bandwidth", slowest, 100'000_GBps, "To and from the host, each way").or_default("31GB/s"),
           Setting::quantity("pcie.latency", 0_us, 1000_us, "Across the link, one way").or_default("500ns"),
       });

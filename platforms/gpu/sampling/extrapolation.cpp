@@ -140,10 +140,10 @@ class LoopFiller {
 class WaveFiller {
  public:
   WaveFiller(const Sample& sample, const std::vector<Amounts>& blocks, const Pace& pace) {
-    // The first wave starts cold, and the last whole one has none behind it.
+    // The last whole wave has none behind it, so it is not steady either.
     const std::size_t whole = sample.size() / sample.wave_size;
     const auto size = static_cast<double>(sample.wave_size);
-    for (std::size_t i = 1; i + 1 < whole; ++i) {
+    for (std::size_t i = sample.cold_waves; i + 1 < whole; ++i) {
       Wave& wave = waves_.emplace_back(Wave{sample.waves[i]});
       for (std::size_t place = i * sample.wave_size; place < (i + 1) * sample.wave_size; ++place) {
         add(wave.mean, blocks[place], 1 / size);
@@ -155,7 +155,8 @@ class WaveFiller {
       mean_steps += wave.steps / static_cast<double>(waves_.size());
     }
     Pace fitted;
-    for (std::size_t place = sample.wave_size; place < (waves_.size() + 1) * sample.wave_size && !waves_.empty(); ++place) {
+    const std::size_t first = sample.cold_waves * sample.wave_size;
+    for (std::size_t place = first; place < first + waves_.size() * sample.wave_size; ++place) {
       const double excess = sample.steps[sample.cluster_at(place)] - mean_steps;
       add(fitted.sum, blocks[place], excess);
       fitted.laps += excess * excess;

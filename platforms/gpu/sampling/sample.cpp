@@ -18,6 +18,23 @@ bool involves_others(const ptx::Instruction& instruction) {
          std::holds_alternative<ptx::Print>(instruction.action);
 }
 
+/// What a thread reads or writes in global memory.
+std::size_t global_bytes(const ptx::Instruction& instruction) {
+  if (const auto* load = std::get_if<ptx::Load>(&instruction.action)) {
+    return load->place.space <= ptx::Space::kGlobal ? load->element_size * instruction.outputs.size() : 0;
+  }
+  const auto* store = std::get_if<ptx::Store>(&instruction.action);
+  const bool global = store != nullptr && store->place.space <= ptx::Space::kGlobal;
+  return global ? store->element_size * (instruction.inputs.size() - 1) : 0;
+}
+
+/// Writes cost DRAM nothing until L2 is full. This reckons that each of a kernel's accesses runs once.
+std::uint64_t waves_to_fill(Bytes cache, const sm::Grid& grid, std::uint64_t wave_size) {
+  const std::vector<ptx::Instruction>& code = grid.kernel().code.instructions;
+  const std::uint64_t bytes = std::transform_reduce(code.begin(), code.end(), std::uint64_t{0}, std::plus{}, global_bytes);
+  return bytes == 0 ? 1 : ceil_div(cache.count() * 3 / 2, bytes * grid.needs.threads * grid.launch.cluster.volume() * wave_size);
+}
+
 /// Roughly what it takes the host to simulate an instruction of one warp, in plain instructions.
 double effort_of(const ptx::Instruction& instruction) {
   if (std::holds_alternative<ptx::GroupProduct>(instruction.action)) {
@@ -26,7 +43,7 @@ double effort_of(const ptx::Instruction& instruction) {
   if (std::holds_alternative<ptx::AsyncCopy>(instruction.action)) {
     return 12;
   }
-  return instruction.cost.pipe == ptx::Pipe::kLoadStore ? 4 : 1;
+  return instruction.cost.pipe == ptx::Pipe::kLoadStore ? 4 + static_cast<double>(global_bytes(instruction)) : 1;
 }
 
 /// The same for a block. It only sets the size of the sample.
@@ -67,12 +84,13 @@ struct BlockEffort {
   double once = 0;
 };
 
-/// The first two of the whole waves, the last, others spread evenly between, and any partial one.
+/// The cold waves, `count` more that are spread evenly from the next to the last whole one, and any partial one.
 std::vector<std::uint64_t> spread_waves(const Sample& sample, std::uint64_t count) {
   const std::uint64_t whole = sample.clusters / sample.wave_size;
-  std::vector<std::uint64_t> waves(std::min(count, whole));
+  std::vector<std::uint64_t> waves(std::min(sample.cold_waves + count, whole));
   for (std::uint64_t i = 1; i < waves.size(); ++i) {
-    waves[i] = count >= whole ? i : 1 + (i - 1) * (whole - 2) / (count - 2);
+    const std::uint64_t cold = std::min(i, sample.cold_waves);
+    waves[i] = waves.size() == whole ? i : cold + (i - cold) * (whole - 1 - cold) / (count - 1);
   }
   if (sample.clusters % sample.wave_size != 0) {
     waves.push_back(whole);
@@ -83,7 +101,7 @@ std::vector<std::uint64_t> spread_waves(const Sample& sample, std::uint64_t coun
 }  // namespace
 
 std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, std::uint64_t wave_size,
-                                    std::uint64_t budget) {
+                                    const GpuConfig& config) {
   const std::vector<ptx::Instruction>& code = grid.kernel().code.instructions;
   if (grid.clusters() > kMostClusters || std::ranges::any_of(code, involves_others)) {
     return std::nullopt;
@@ -103,13 +121,13 @@ std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, 
   }
 
   const BlockEffort effort(code, grid.needs.warps() * static_cast<unsigned>(grid.launch.cluster.volume()));
-  Sample sample{wave_size, grid.clusters()};
+  Sample sample{wave_size, grid.clusters(), marked ? 1 : waves_to_fill(config.l2.size, grid, wave_size)};
   const auto cost = [&] {
     double total = 0;
     for (std::uint64_t place = 0; place < sample.size(); ++place) {
       total += effort.of(outlooks[sample.cluster_at(place)], sample.limits);
     }
-    return total / static_cast<double>(budget);
+    return total / static_cast<double>(config.sampling_budget);
   };
   const std::uint64_t all = ceil_div(sample.clusters, wave_size);
   sample.limits = {~0U, ~0U};
@@ -122,7 +140,7 @@ std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, 
   // Waves can be left out if their blocks are like the others, or differ only in the steps of one loop.
   const std::span body = std::span(outlooks).first((all - 1) * wave_size);
   const bool alike = std::ranges::all_of(body, [&](const Outlook& outlook) { return outlook == outlooks.front(); });
-  const std::uint64_t fewest = alike ? 3 : (scout.marks(0) && !scout.marks(1) ? 5 : all);
+  const std::uint64_t fewest = alike ? (marked ? 2 : 6) : (scout.marks(0) && !scout.marks(1) ? 4 : all);
   sample.waves = spread_waves(sample, fewest);
   if (cost() > 1) {
     sample.limits = {std::ranges::max(outlooks, {}, [](const Outlook& its) { return its.steps[0]; }).steps[0], kOuterSteps};

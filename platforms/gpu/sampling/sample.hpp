@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <systole/gpu/gpu_config.hpp>
 #include <systole/gpu/sampling/scout.hpp>
 #include <vector>
 
@@ -10,6 +11,7 @@ namespace systole::sampling {
 struct Sample {
   std::uint64_t wave_size = 0;  ///< The clusters that the chip holds at once.
   std::uint64_t clusters = 0;   ///< Of the whole launch.
+  std::uint64_t cold_waves = 1;  ///< The first ones, which are all simulated but stand for no others.
   std::vector<std::uint64_t> waves{};  ///< In order. The last two of the launch are among them.
   std::array<std::uint32_t, sm::kLoopLevels> limits{};
   std::vector<std::uint32_t> steps{};  ///< Of the inner loop, for each cluster of the launch.
@@ -19,8 +21,8 @@ struct Sample {
   std::uint64_t cluster_at(std::uint64_t place) const { return waves[place / wave_size] * wave_size + place % wave_size; }
 };
 
-/// Nothing if the launch takes no more than about `budget` warp instructions, or cannot be sampled safely.
+/// Nothing if the launch takes no more than the budget, or cannot be sampled safely.
 std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, std::uint64_t wave_size,
-                                    std::uint64_t budget);
+                                    const GpuConfig& config);
 
 }  // namespace systole::sampling

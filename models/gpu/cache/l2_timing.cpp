@@ -33,7 +33,18 @@ L2Timing::Visit L2Timing::visit(Cycles sent, std::uint64_t line, unsigned bytes)
     counters_.evicted_sectors += count_sectors(evicted.dirty);
     at = move(at, Direction::kWrite, evicted.number, evicted.dirty);
   }
+  if (found.ready < horizon_.count()) {
+    found.valid = found.dirty;
+  }
   return {found, at};
+}
+
+void L2Timing::displace(Cycles at, Bytes size) {
+  displacements_.emplace_back(at, size);
+  for (displaced_ += size; displaced_ >= config_.size; displacements_.pop_front()) {
+    horizon_ = std::max(horizon_, displacements_.front().first);
+    displaced_ -= displacements_.front().second;
+  }
 }
 
 Cycles L2Timing::move(Cycles at, Direction direction, std::uint64_t line, unsigned sectors) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <systole/cache/l2_config.hpp>
 #include <systole/cache/line_path.hpp>
@@ -32,6 +33,7 @@ class L2Timing final : public LinePath {
   Cycles write(unsigned port, Cycles at, LineRequest request) override;
   Cycles update(unsigned port, Cycles at, LineRequest request, unsigned repeats) override;
   Cycles deliver(unsigned port, Cycles at, unsigned bytes) override { return ports_[port].take(at, bytes); }
+  void displace(Cycles at, Bytes size) override;
   void expect(std::uint64_t line) const override { tags_.expect(tags_.set_of(line)); }
   unsigned port_width() const override { return static_cast<unsigned>(config_.port_width.count()); }
 
@@ -58,6 +60,9 @@ class L2Timing final : public LinePath {
   SectorTags tags_;
   std::vector<Throughput> slices_;
   std::vector<Throughput> ports_;
+  std::deque<std::pair<Cycles, Bytes>> displacements_;  ///< The latest, as many as fill the cache.
+  Bytes displaced_;
+  Cycles horizon_;  ///< Lines fetched before this count as gone.
   Counters counters_;
   std::function<void(Cycles, Cycles)> observer_;
 };

@@ -116,6 +116,9 @@ void perform(Issue& issue, const ptx::Lap& action) {
   Block& block = issue.block();
   if (block.grid.loop_limits && (block.loops.laps.empty() || block.loops.witness == issue.warp.index)) {
     block.loops.witness = issue.warp.index;
+    if (action.level == 1) {
+      issue.core.pipe().displace(issue.now, block.loops.omitted_misses(block.tally));
+    }
     Tally tally = block.tally;
     tally[kTime] = (issue.core.clock().cycle_of(issue.now) - block.given).count();
     block.loops.laps.push_back({tally, action.level, issue.core.neighbours()});

@@ -28,8 +28,10 @@ void CopyEngine::pump() {
       }
       pipe.expect(copy.lines[std::min(sent_ + 4, copy.lines.size() - 1)]);
       const LineRequest line = copy.lines[sent_];
+      const std::uint64_t missed = copy.block->grid.profile.l2_misses;
       const Tick arrival = copy.direction == Direction::kRead ? pipe.fetch(free_, line, copy.block->grid.profile)
                                                               : pipe.send(free_, line);
+      copy.block->tally[kSectorsMissed] += copy.block->grid.profile.l2_misses - missed;
       done_ = std::max(done_, arrival);
       for (SmCore* other : copy.also_to) {
         const Cycles there = other->pipe().receive(core_.clock().cycle_of(arrival), count_sectors(line.sectors) * kSectorSize);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -10,7 +11,7 @@ namespace systole::sm {
 inline constexpr std::size_t kLoopLevels = 2;
 
 /// What a block has done so far. Sampling extrapolates each on its own.
-enum Measure : std::uint8_t { kTime, kInstructions, kTensorFlops, kSectorsRead, kSectorsWritten, kMeasures };
+enum Measure : std::uint8_t { kTime, kInstructions, kTensorFlops, kSectorsRead, kSectorsMissed, kSectorsWritten, kMeasures };
 using Tally = std::array<std::uint64_t, kMeasures>;
 
 /// How a block went through its marked loops, as one of its warps saw it.
@@ -24,6 +25,14 @@ struct LoopRecord {
   std::array<std::uint64_t, kLoopLevels> omitted{};  ///< Steps, each time that the loop runs.
   std::vector<Lap> laps;
   unsigned witness = 0;
+
+  /// The sectors that the steps left out of the pass which has just ended would have missed in L2.
+  std::uint64_t omitted_misses(const Tally& now) const {
+    const auto start = std::find_if(laps.rbegin(), laps.rend(), [](const Lap& lap) { return lap.level != 0; });
+    const auto steps = static_cast<std::uint64_t>(start - laps.rbegin());
+    const std::uint64_t missed = now[kSectorsMissed] - (start == laps.rend() ? 0 : start->tally[kSectorsMissed]);
+    return steps == 0 ? 0 : missed * omitted[0] / steps;
+  }
 };
 
 /// The steps that a loop loses so as to take at most `limit`.

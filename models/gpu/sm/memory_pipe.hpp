@@ -40,6 +40,11 @@ class MemoryPipe {
   Tick fetch(Tick& at, LineRequest request, KernelProfile& profile);
   Tick send(Tick& at, LineRequest request);
 
+  void displace(Tick now, std::uint64_t sectors) {
+    if (sectors != 0) {
+      path_->displace(clock_.cycle_of(now), Bytes{sectors * kSectorSize});
+    }
+  }
   void expect(LineRequest request) const { path_->expect(request.line); }
 
   /// A copy of what another SM has fetched.

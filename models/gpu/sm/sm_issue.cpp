@@ -202,7 +202,9 @@ void SmCore::perform_action(Warp& warp, const Step& step, Readiness result) {
     }
     if (its.lanes != 0) {
       Warp* outer = std::exchange(executing_, &warp);
+      const std::uint64_t missed = its.profile().l2_misses;
       step.perform(its);
+      warp.block.tally[kSectorsMissed] += its.profile().l2_misses - missed;
       executing_ = outer;
       write_back(warp, step, its.lanes, its.result, its.unknown);
     }

@@ -22,10 +22,13 @@ void scale_profile(KernelProfile& profile, const Amounts& ratios) {
                                &profile.shared_passes, &profile.bank_conflicts}) {
     scale(*count, ratios[sm::kInstructions]);
   }
-  for (std::uint64_t* count : {&profile.global_requests, &profile.global_sectors, &profile.l1_hits, &profile.l1_misses,
-                               &profile.l2_hits, &profile.l2_misses}) {
+  profile.l2_hits += profile.l2_misses;
+  for (std::uint64_t* count :
+       {&profile.global_requests, &profile.global_sectors, &profile.l1_hits, &profile.l1_misses, &profile.l2_hits}) {
     scale(*count, ratios[sm::kSectorsRead]);
   }
+  scale(profile.l2_misses, ratios[sm::kSectorsMissed]);
+  profile.l2_hits -= std::min(profile.l2_hits, profile.l2_misses);
   scale(profile.warp_cycles, ratios[sm::kTime]);
   scale(profile.tensor_flops, ratios[sm::kTensorFlops]);
   profile.tensor_cycles *= ratios[sm::kTensorFlops];
@@ -39,7 +42,10 @@ sm::Measure measure_of(const UnitRecord& unit, std::string_view counter) {
   if (unit.kind == "sm") {
     return counter == "tensor_cycles" ? sm::kTensorFlops : sm::kInstructions;
   }
-  return counter.find("write") != std::string_view::npos ? sm::kSectorsWritten : sm::kSectorsRead;
+  if (counter.find("write") != std::string_view::npos) {
+    return sm::kSectorsWritten;
+  }
+  return unit.kind == "dram" || counter == "read_misses" ? sm::kSectorsMissed : sm::kSectorsRead;
 }
 
 }  // namespace

@@ -12,7 +12,8 @@ namespace systole {
 inline std::uint64_t scatter(std::uint64_t line, std::uint64_t count) {
   // Each run of `count` lines fills every place once, so a dense array that fits suffers no conflicts.
   const std::uint64_t run = line / count;
-  const auto turn = static_cast<std::uint64_t>((Uint128{run * 0x9e37'79b9'7f4a'7c15ULL} * count) >> 64U);
+  const std::uint64_t hash = run * 0x9e37'79b9'7f4a'7c15ULL;
+  const auto turn = static_cast<std::uint64_t>((Uint128{hash} * count) >> 64U);
   const std::uint64_t place = line - run * count + turn;
   return place < count ? place : place - count;
 }

@@ -55,8 +55,8 @@ class MemoryPipe {
   Tick global_gate() const { return std::max(shared_gate(), path_free_ - std::min(path_free_, kQueue)); }
 
  private:
-  /// The ticks of work that may wait in it.
-  static constexpr Tick kQueue = 32;
+  /// The ticks of work that may wait in it: some sixteen wide accesses from each scheduler.
+  static constexpr Tick kQueue = 256;
 
   /// Waits for the oldest line on its way to have arrived, and gives its place.
   Tick& claim(Tick& at);

@@ -149,7 +149,9 @@ void SmCore::show_state() {
   const std::size_t count = scheduler.seats.size();
   const Readiness due(now_ + 1, Stall::kMemory);
   Readiness soonest(kNever, Stall::kBarrier);
-  for (std::size_t tried = 0, index = scheduler.last; tried < count; ++tried, index = index + 1 == count ? 0 : index + 1) {
+  const auto after = [count](std::size_t index) { return index + 1 >= count ? 0 : index + 1; };
+  std::size_t index = scheduler.free == now_ ? scheduler.last : after(scheduler.last);
+  for (std::size_t tried = 0; tried < count; ++tried, index = after(index)) {
     const Seat& seat = scheduler.seats[index];
     const Readiness ready = std::max(seat.ready, Readiness(scheduler.gates[seat.pipe] >> kPipeFraction, Stall::kPipe));
     if (ready < due) {

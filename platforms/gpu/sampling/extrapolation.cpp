@@ -113,10 +113,10 @@ class LoopFiller {
 
   void learn(std::size_t place, const BlockHistory& history) {
     const auto warm = [&](const Lap& lap) { return lap.tally[sm::kTime] >= history.warm_from; };
-    // A pipeline fills in a loop's first laps and drains in its last, so only the middle half is steady.
+    // A pipeline fills in a loop's first laps and drains in its last, so only the middle is steady.
     for_each_pass(history.loops, [&](std::span<const Lap> laps) {
-      const std::size_t from = laps.size() / 4;
-      const std::size_t to = laps.size() - 1 - from;
+      const std::size_t from = laps.size() / 3;
+      const std::size_t to = laps.size() - 1 - laps.size() / 5;
       if (laps.size() >= 8) {
         inner_.include(conditions_of(place, laps), warm(laps[from]), laps[from], laps[to], to - from);
       }

@@ -6,7 +6,6 @@ namespace systole::sampling {
 namespace {
 
 constexpr std::uint64_t kMostClusters = 1U << 24U;
-constexpr std::uint32_t kFewestInnerSteps = 12;
 constexpr std::uint32_t kOuterSteps = 3;
 
 /// Blocks that talk through global memory, or to the user, cannot be left out.
@@ -144,8 +143,10 @@ std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, 
   sample.waves = spread_waves(sample, fewest);
   if (cost() > 1) {
     sample.limits = {std::ranges::max(outlooks, {}, [](const Outlook& its) { return its.steps[0]; }).steps[0], kOuterSteps};
-    while (cost() > 1 && sample.limits[0] > kFewestInnerSteps) {
-      sample.limits[0] = std::max(kFewestInnerSteps, sample.limits[0] - sample.limits[0] / 8);
+    // Unlike blocks need more waves, and so must do with fewer steps.
+    const std::uint32_t fewest_steps = alike ? 20 : 12;
+    while (cost() > 1 && sample.limits[0] > fewest_steps) {
+      sample.limits[0] = std::max(fewest_steps, sample.limits[0] - sample.limits[0] / 8);
     }
   } else {
     sample.waves = spread_waves(sample, std::max(fewest, static_cast<std::uint64_t>(static_cast<double>(fewest) / cost())));

@@ -61,7 +61,8 @@ BlockScheduler::~BlockScheduler() = default;
 
 std::size_t BlockScheduler::submit(StreamCommand command, Cycles at) {
   const std::size_t number = entries_.size();
-  require(std::ranges::all_of(command.after, [&](std::size_t other) { return other < number && !entries_[other]->dropped; }),
+  require(std::ranges::all_of(command.after,
+                              [&](std::size_t other) { return other < number && !entries_[other]->dropped; }),
           "a command", "it can only come after earlier ones, submitted since the last reset");
   CommandOutcome outcome;
   if (const auto* kernel = std::get_if<KernelLaunch>(&command.work)) {
@@ -71,7 +72,8 @@ std::size_t BlockScheduler::submit(StreamCommand command, Cycles at) {
     require(std::get<MemoryCopy>(command.work).size > Bytes{}, "a copy", "it must have at least one byte");
   }
   std::deque<Entry*>& stream = streams_[command.stream];
-  stream.push_back(entries_.emplace_back(std::make_unique<Entry>(Entry{std::move(command), number, at, outcome})).get());
+  stream.push_back(
+      entries_.emplace_back(std::make_unique<Entry>(Entry{std::move(command), number, at, outcome})).get());
   alarm().wake_at(at);
   update_irq();
   return number;
@@ -88,7 +90,8 @@ std::optional<Cycles> BlockScheduler::ready_time(const Entry& entry, const Entry
     }
     ready = std::max(ready, before->allowed);
   }
-  const bool free = std::ranges::all_of(entry.command.after, [&](std::size_t n) { return entries_[n]->outcome.finished; });
+  const bool free =
+      std::ranges::all_of(entry.command.after, [&](std::size_t n) { return entries_[n]->outcome.finished; });
   return free ? std::optional(std::max(ready, clock().now())) : std::nullopt;
 }
 
@@ -201,8 +204,8 @@ void BlockScheduler::dispatch(Cycles now) {
         entry->grid->started = entry->outcome.start = next_dispatch_;
       }
       const std::uint64_t place = entry->dispatched++;
-      const auto cluster =
-          std::make_shared<sm::Cluster>(entry->grid, entry->sampled ? entry->sampled->sample().cluster_at(place) : place);
+      const auto cluster = std::make_shared<sm::Cluster>(
+          entry->grid, entry->sampled ? entry->sampled->sample().cluster_at(place) : place);
       for (std::size_t rank = 0; rank < sms.size(); ++rank) {
         sms[rank]->core().add(cluster->blocks[rank].share(), next_dispatch_);
       }

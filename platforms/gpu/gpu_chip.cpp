@@ -62,7 +62,8 @@ GpuChip::GpuChip(const sc_core::sc_module_name& name, const Config& config, Shar
   }
   auto& hbm = add<Dram>("hbm", Dram::Config{frequency, config.hbm});
   map(hbm.socket, hal::map::kHbm, config.hbm.size);
-  memory_ = std::make_unique<DeviceMemory>(hbm.bytes(), AddressRange{hal::map::kHbm, config.hbm.size}, config.sm.values);
+  memory_ =
+      std::make_unique<DeviceMemory>(hbm.bytes(), AddressRange{hal::map::kHbm, config.hbm.size}, config.sm.values);
   require(config.hbm.size.count() % 512 == 0, this->name(), "the size of device memory must be a multiple of 512");
   auto& l2 = add<L2Cache>("l2", at_clock(config.l2, frequency), config.sm_count, hbm, config.hbm.burst);
   for (unsigned i = 0; i < config.sm_count; ++i) {

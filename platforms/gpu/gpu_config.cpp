@@ -52,7 +52,8 @@ constexpr SmSetting<Cycles> kSmLatencies[] = {
     {"latency.l1", &SmConfig::l1_latency, 1_cycles, kLongest, "Of a load that hits L1"},
     {"latency.tma", &SmConfig::tma_latency, 0_cycles, kLongest, "What a bulk copy takes beyond a plain load"},
     {"latency.cluster", &SmConfig::cluster_latency, 1_cycles, kLongest, "Of a load from another SM's shared memory"},
-    {"latency.block", &SmConfig::block_latency, 0_cycles, kLongest, "From an SM getting a block to its first instruction"},
+    {"latency.block", &SmConfig::block_latency, 0_cycles, kLongest,
+     "From an SM getting a block to its first instruction"},
     {"quantum", &SmConfig::quantum, 1_cycles, 1000_cycles,
      "How far SMs may drift apart. Smaller interleaves more finely; larger simulates faster"},
 };
@@ -60,8 +61,8 @@ constexpr SmSetting<Cycles> kSmLatencies[] = {
 template <class Q, std::size_t N>
 void declare_sm_quantities(const SmSetting<Q> (&table)[N], std::vector<Setting>& settings) {
   for (const auto& row : table) {
-    settings.push_back(
-        Setting::quantity(row.key, row.least, row.most, row.about).or_default(to_text(SettingValue{SmConfig{}.*row.member})));
+    settings.push_back(Setting::quantity(row.key, row.least, row.most, row.about)
+                           .or_default(to_text(SettingValue{SmConfig{}.*row.member})));
   }
 }
 
@@ -89,7 +90,8 @@ void refuse_contradictions(const Description& description, const GpuConfig& gpu)
   const auto check = [&](bool holds, std::string_view key, std::string_view rule) {
     require(holds, description.entry(key).origin, fmt::format("{} {}", key, rule));
   };
-  check(gpu.sm.l1_size >= gpu.sm.most_shared, "sm.l1_size", "includes shared memory, so it must be at least sm.most_shared");
+  check(gpu.sm.l1_size >= gpu.sm.most_shared, "sm.l1_size",
+        "includes shared memory, so it must be at least sm.most_shared");
   check(description.get<Cycles>("latency.l2") > gpu.sm.l1_latency, "latency.l2", "must be more than latency.l1");
   check(gpu.l2.size.count() >= std::uint64_t{128} * gpu.l2.ways, "l2.size", "must hold l2.ways lines of 128 bytes");
   check(gpu.hbm.size.count() % 512 == 0, "hbm.size", "must be a multiple of 512 bytes");
@@ -121,7 +123,8 @@ Schema gpu_schema() {
           Setting::count("l2.ways", 1, 64, "Lines in a set").or_default("16"),
           Setting::quantity("l2.port_width", 1_B, 4_KiB, "What an SM's crossbar port carries each way in a cycle")
               .or_default("64B"),
-          Setting::quantity("launch.stream", 0_us, 10'000_us, "From a stream being ready to a kernel's first instruction")
+          Setting::quantity("launch.stream", 0_us, 10'000_us,
+                            "From a stream being ready to a kernel's first instruction")
               .or_default("2.4us"),
           Setting::quantity("launch.graph", 0_us, 10'000_us, "Likewise in a graph").or_default("1.3us"),
           Setting::quantity("launch.programmatic", 0_us, 10'000_us, "Likewise from the kernel before allowing it")
@@ -130,8 +133,9 @@ Schema gpu_schema() {
               .or_default("2us"),
           Setting::count("sampling_budget", 1000, 1ULL << 50U,
                          "About how many warp instructions of a long kernel a timing-only run simulates")
-              .or_default("30000000"),
-          Setting::quantity("pcie.bandwidth", slowest, 100'000_GBps, "To and from the host, each way").or_default("31GB/s"),
+              .or_default(std::to_string(GpuConfig{}.sampling_budget)),
+          Setting::quantity("pcie.bandwidth", slowest, 100'000_GBps, "To and from the host, each way")
+              .or_default("31GB/s"),
           Setting::quantity("pcie.latency", 0_us, 1000_us, "Across the link, one way").or_default("500ns"),
       });
   const std::vector<Setting> hbm = hbm_settings();

@@ -27,8 +27,8 @@ struct GpuConfig {
   DramConfig hbm{};
   LinkConfig pcie{};
   LaunchCosts launch{};
-  bool sampling = true;  ///< Whether a long timing-only run may be sampled.
-  std::uint64_t sampling_budget = 50'000'000;  ///< About how many warp instructions of a kernel it then simulates.
+  bool sampling = true;                        ///< Whether a long timing-only run may be sampled.
+  std::uint64_t sampling_budget = 20'000'000;  ///< About how many warp instructions of a kernel it then simulates.
 };
 
 Schema gpu_schema();

@@ -23,8 +23,9 @@ latency:
   shared: 29 cycles  # published
   l1: 33 cycles  # published
   l2: 206 cycles  # published
+  block: 800 cycles  # assumed: as on the H100
 power:
-  tensor_slowdown: 0.15  # fitted: to library matmuls
+  tensor_slowdown: 0.18  # fitted: to library matmuls
   onset: 10us  # assumed
 l2:
   size: 40MiB  # published
@@ -41,4 +42,4 @@ hbm:
   banks: 16  # assumed: with the stack's ranks
   row_size: 1KiB  # published
   latency: 185ns  # fitted: to 552 cycles for a load that misses L2
-  t_rfc: 450ns  # fitted: to 1732 GB/s, the best rate of reading
+  t_rfc: 560ns  # fitted: to decode attention, which puts reads 3% under the best rate seen

@@ -179,3 +179,21 @@ def test_a_timing_only_run_stops_where_it_would_need_a_value_and_names_the_buffe
 def test_a_cycle_limit_inside_a_quantum_keeps_the_books():
     command = launch("again: add.u32 v, v, 1; setp.lt.u32 p, v, 100000; @p bra again;", block=256, grid=3)
     assert report(f"{command} --max-cycles 7777", status=1)["cycles"] == 7777
+
+
+def with_directive(directive, body, **more):
+    command = launch(body, **more)
+    Path("k.ptx").write_text(Path("k.ptx").read_text().replace("other) {", f"other) {directive} {{"))
+    return command
+
+
+def test_a_cluster_above_the_kernels_own_limit_is_refused():
+    assert ".maxclusterrank is 2" in refusal(f"run {with_directive('.maxclusterrank 2', '', grid=4, cluster=[4])}")
+
+
+@pytest.mark.parametrize("budget, spills", [(32, True), (128, False)])
+def test_a_kernel_that_would_spill_is_noted(budget, spills):
+    loads = "".join(f"ld.volatile.global.u32 r{i}, [second+{4 * i}];" for i in range(64))
+    stores = "".join(f"st.volatile.global.u32 [own], r{i};" for i in range(64))
+    command = with_directive(f".maxnreg {budget}", f".reg .b32 r<64>; {loads} {stores}")
+    assert ("would spill" in systole(f"run {command}").stdout) == spills

@@ -27,8 +27,9 @@ std::vector<std::string> RunRecord::all_notes() const {
   for (const Step& step : steps) {
     if (step.kernel && step.kernel->sampled()) {
       all.push_back(fmt::format(
-          "{} is sampled: {} of its blocks and {} of its instructions were simulated; "
-          "--no-sampling simulates all",
+          "{} is sampled: {} of its blocks and {} of its instructions were simulated, so its DRAM traffic and hit "
+          "rates "
+          "are rough; --no-sampling simulates all",
           step.name, report::percent(step.kernel->simulated_blocks), report::percent(step.kernel->simulated_work)));
     }
   }

@@ -36,7 +36,8 @@ class LinePath {
   /// Hands a port a copy of a reply that reaches another in cycle `at`.
   virtual Cycles deliver(unsigned port, Cycles at, unsigned bytes) = 0;
 
-  /// For a sampled run: traffic that was left out would have brought in this much at that time, and pushed older lines out.
+  /// For a sampled run: traffic that was left out would have brought in this much at that time, and pushed older lines
+  /// out.
   virtual void displace(Cycles at, Bytes size) = 0;
 
   /// A request for this line will follow soon. This changes no result, only the host's speed.

@@ -20,6 +20,7 @@ struct Code {
   std::uint32_t registers = 0;     ///< Every register's index is below this.
   Bytes register_file;             ///< Of one warp, on the host.
   unsigned machine_registers = 0;  ///< An estimate of what ptxas would give each thread.
+  unsigned wanted_registers = 0;   ///< The same with no budget. No spill is simulated.
 };
 
 /// One entry of a PTX module, for one architecture.

@@ -133,7 +133,9 @@ struct MatrixRows {
     });
   }
 
-  std::byte* row(std::size_t matrix, unsigned number) const { return target.at(access.address[8 * matrix + number], 0); }
+  std::byte* row(std::size_t matrix, unsigned number) const {
+    return target.at(access.address[8 * matrix + number], 0);
+  }
 
   /// Where the low or the high half of a lane's register is.
   std::byte* half(std::size_t matrix, unsigned lane, unsigned high, bool transposed) const {
@@ -151,8 +153,8 @@ void perform(Issue& issue, const ptx::Load& action) {
   const auto size = static_cast<unsigned>(action.element_size * issue.instruction.outputs.size());
   Access access = addresses_of(issue, issue.input(0), action.place.offset, size, issue.lanes);
   bool global = false;
-  const LaneMask outside =
-      for_each_target(issue, action.place.space, access, Direction::kRead, [&](const Target& target, const Access& part) {
+  const LaneMask outside = for_each_target(
+      issue, action.place.space, access, Direction::kRead, [&](const Target& target, const Access& part) {
         const Unknown unknown = unknown_at(issue, target, part);
         issue.unknown.add(unknown.lanes, unknown.origin);
         fill_outputs(issue.warp, issue.instruction, part.lanes & ~unknown.lanes,
@@ -173,8 +175,8 @@ void perform(Issue& issue, const ptx::Store& action) {
   Access access = addresses_of(issue, issue.input(0), action.place.offset, size, issue.lanes);
   const Unknown unknown = unknown_data(issue);
   bool global = false;
-  const LaneMask outside =
-      for_each_target(issue, action.place.space, access, Direction::kWrite, [&](const Target& target, const Access& part) {
+  const LaneMask outside = for_each_target(
+      issue, action.place.space, access, Direction::kWrite, [&](const Target& target, const Access& part) {
         if (target.bytes != nullptr) {
           spill_inputs(issue, action.element_size, part.lanes & ~unknown.lanes,
                        [&](unsigned lane) { return target.at(part.address[lane], lane); });
@@ -186,8 +188,8 @@ void perform(Issue& issue, const ptx::Store& action) {
         if (target.kind == Kind::kShared) {
           time_shared(issue, target, part, BankUse::kPlain);
         } else if (issue.step.slots != 0) {
-          issue.warp.stores.add(issue.core.pipe().write(issue.now, coalesce(issue, target, part, Direction::kWrite).lines(),
-                                                        target.kind == Kind::kLocal));
+          issue.warp.stores.add(issue.core.pipe().write(
+              issue.now, coalesce(issue, target, part, Direction::kWrite).lines(), target.kind == Kind::kLocal));
         }
       });
   issue.profile().global_requests += global ? 1 : 0;

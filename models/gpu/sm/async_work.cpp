@@ -91,8 +91,8 @@ void perform(Issue& issue, const ptx::AsyncCopy& action) {
   // A lane that reads only some bytes may be at the very end of its buffer, so it is checked for just those.
   Access from = addresses_of(issue, issue.input(1), action.from_offset, action.size, reading);
   from.lanes = copies.whole;
-  LaneMask outside =
-      for_each_target(issue, ptx::Space::kGlobal, from, Direction::kRead, [&](const Target& source, const Access& part) {
+  LaneMask outside = for_each_target(
+      issue, ptx::Space::kGlobal, from, Direction::kRead, [&](const Target& source, const Access& part) {
         for_each_lane(part.lanes, [&](unsigned lane) { copies.fill(issue, source, part.address[lane], lane); });
       });
   for_each_lane(reading & ~copies.whole, [&](unsigned lane) {

@@ -16,7 +16,8 @@ struct AtomicLane {
 
   void apply(const Warp& warp, const ptx::Instruction& instruction, std::byte* bytes, bool shared) const {
     const auto& atomic = std::get<ptx::Atomic>(instruction.action);
-    const ptx::Combine combine = shared && atomic.combine_in_shared != nullptr ? atomic.combine_in_shared : atomic.combine;
+    const ptx::Combine combine =
+        shared && atomic.combine_in_shared != nullptr ? atomic.combine_in_shared : atomic.combine;
     const std::uint64_t mask = ~std::uint64_t{0} >> (64U - 8U * atomic.element_size);
     for (unsigned i = 0; i < atomic.elements; ++i, bytes += atomic.element_size) {
       const std::uint64_t old = load_bits(bytes, atomic.element_size);
@@ -83,7 +84,7 @@ void update_outside(Issue& issue, const Access& access, LaneMask lanes) {
     }
   };
   outside.done = [ready = promise_outputs(issue), finish = promise_work(issue, issue.warp.stores)](Tick done,
-                                                                                                  auto /*data*/) {
+                                                                                                   auto /*data*/) {
     ready(done);
     finish(done, done);
   };
@@ -96,8 +97,8 @@ void perform(Issue& issue, const ptx::Atomic& action) {
   const unsigned size = unsigned{action.element_size} * action.elements;
   Access access = addresses_of(issue, issue.input(0), action.place.offset, size, issue.lanes);
   bool global = false;
-  const LaneMask outside =
-      for_each_target(issue, action.place.space, access, Direction::kWrite, [&](const Target& target, const Access& part) {
+  const LaneMask outside = for_each_target(
+      issue, action.place.space, access, Direction::kWrite, [&](const Target& target, const Access& part) {
         issue.result = std::max(issue.result, Readiness(time_update(issue, target, part), Stall::kMemory));
         update_values(issue, target, part);
         global = global || target.kind == Target::Kind::kGlobal;

@@ -34,7 +34,8 @@ void CopyEngine::pump() {
       copy.block->tally[kSectorsMissed] += copy.block->grid.profile.l2_misses - missed;
       done_ = std::max(done_, arrival);
       for (SmCore* other : copy.also_to) {
-        const Cycles there = other->pipe().receive(core_.clock().cycle_of(arrival), count_sectors(line.sectors) * kSectorSize);
+        const Cycles there =
+            other->pipe().receive(core_.clock().cycle_of(arrival), count_sectors(line.sectors) * kSectorSize);
         done_ = std::max(done_, core_.clock().tick_of(there));
       }
     }

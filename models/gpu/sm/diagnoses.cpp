@@ -36,7 +36,8 @@ std::string awaited(const Block& block, const Split& split) {
                          barrier.expected != 0 ? barrier.expected : block.live_warps);
     }
     case Wait::kMbarrier:
-      return fmt::format("waits for the mbarrier at {:#x}, which lacks {}", split.key, outstanding_at(block, split.key));
+      return fmt::format("waits for the mbarrier at {:#x}, which lacks {}", split.key,
+                         outstanding_at(block, split.key));
     case Wait::kCluster:
       return fmt::format("waits at the cluster's barrier, where {} of {} threads have arrived", block.cluster.arrived,
                          block.cluster.live_threads);

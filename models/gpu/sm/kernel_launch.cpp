@@ -17,6 +17,12 @@ constexpr unsigned kLargestCluster = 16;
 
 std::string text_of(const ptx::Dim3& size) { return fmt::format("[{}, {}, {}]", size.x, size.y, size.z); }
 
+bool deals_registers(const ptx::Kernel& kernel) {
+  return std::ranges::any_of(kernel.code.instructions, [](const ptx::Instruction& instruction) {
+    return std::holds_alternative<ptx::SetRegisters>(instruction.action);
+  });
+}
+
 unsigned registers_of(const KernelLaunch& launch, const SmConfig& sm, unsigned warps) {
   if (launch.registers != 0) {
     return launch.registers;
@@ -27,10 +33,7 @@ unsigned registers_of(const KernelLaunch& launch, const SmConfig& sm, unsigned w
   const ptx::Kernel& kernel = *launch.kernel;
   const unsigned most = std::min({fitting, kMostThreadRegisters, kernel.most_registers.value_or(fitting)});
   // A kernel that deals out registers among its warps starts with all that it may have.
-  const bool deals = std::ranges::any_of(kernel.code.instructions, [](const ptx::Instruction& instruction) {
-    return std::holds_alternative<ptx::SetRegisters>(instruction.action);
-  });
-  if (deals) {
+  if (deals_registers(kernel)) {
     return std::max(1U, std::min(most, fitting / std::max(1U, kernel.least_blocks.value_or(1)) / 8 * 8));
   }
   return std::max(1U, std::min(kernel.code.machine_registers, most));
@@ -75,6 +78,9 @@ std::string cluster_problem(const KernelLaunch& launch, const SmConfig& sm, std:
   if (required && *required != cluster) {
     return fmt::format("the cluster is {}, but its .reqnctapercluster is {}", text_of(cluster), text_of(*required));
   }
+  if (const auto& largest = launch.kernel->largest_cluster; largest && *largest < cluster.volume()) {
+    return fmt::format("the cluster has {} blocks, but its .maxclusterrank is {}", cluster.volume(), *largest);
+  }
   if (launch.grid.x % cluster.x != 0 || launch.grid.y % cluster.y != 0 || launch.grid.z % cluster.z != 0) {
     return fmt::format("the grid, {}, is no multiple of the cluster, {}", text_of(launch.grid), text_of(cluster));
   }
@@ -111,6 +117,11 @@ BlockNeeds needs_of(const KernelLaunch& launch, const SmConfig& sm) {
                    .shared = launch.kernel->static_shared + std::min(launch.dynamic_shared, Bytes::max() / 2)};
   needs.registers = registers_of(launch, sm, needs.warps());
   return needs;
+}
+
+bool would_spill(const ptx::Kernel& kernel) {
+  // The estimate can be a quarter too high.
+  return !deals_registers(kernel) && 4 * kernel.code.wanted_registers > 5 * kernel.code.machine_registers;
 }
 
 std::string_view name_of(Occupancy::Limit limit) {

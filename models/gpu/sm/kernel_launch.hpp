@@ -36,6 +36,9 @@ struct BlockNeeds {
 
 BlockNeeds needs_of(const KernelLaunch& launch, const SmConfig& sm);
 
+/// Whether its values clearly exceed the registers that it may have.
+bool would_spill(const ptx::Kernel& kernel);
+
 struct Occupancy {
   enum class Limit : std::uint8_t { kWarps, kBlocks, kRegisters, kSharedMemory };
 

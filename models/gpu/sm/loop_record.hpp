@@ -11,7 +11,15 @@ namespace systole::sm {
 inline constexpr std::size_t kLoopLevels = 2;
 
 /// What a block has done so far. Sampling extrapolates each on its own.
-enum Measure : std::uint8_t { kTime, kInstructions, kTensorFlops, kSectorsRead, kSectorsMissed, kSectorsWritten, kMeasures };
+enum Measure : std::uint8_t {
+  kTime,
+  kInstructions,
+  kTensorFlops,
+  kSectorsRead,
+  kSectorsMissed,
+  kSectorsWritten,
+  kMeasures
+};
 using Tally = std::array<std::uint64_t, kMeasures>;
 
 /// How a block went through its marked loops, as one of its warps saw it.

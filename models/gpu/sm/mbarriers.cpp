@@ -43,13 +43,17 @@ MbarrierWord word_at(const Block& block, std::uint32_t address) {
 void put_word(Block& block, std::uint32_t address, std::int64_t bytes, std::int64_t pending, std::int64_t expected,
               std::uint64_t phase) {
   if (pending < 0 || expected < 0 || std::max({pending, expected, std::abs(bytes)}) > kMostCount) {
-    throw ptx::Fault(fmt::format("the mbarrier at {:#x} would wait for {} of {} arrivals and {} bytes, which is out of "
-                                 "range: too many arrive, or a count is over 2^20 - 1",
-                                 address, pending, expected, bytes));
+    throw ptx::Fault(
+        fmt::format("the mbarrier at {:#x} would wait for {} of {} arrivals and {} bytes, which is out of "
+                    "range: too many arrive, or a count is over 2^20 - 1",
+                    address, pending, expected, bytes));
   }
-  const auto field = [](std::int64_t value, unsigned bits) { return static_cast<std::uint64_t>(value) & ~(~0ULL << bits); };
-  store_bits(block.shared.at(address), 8,
-             field(bytes, 21) | field(pending, 20) << 21U | field(expected, 20) << 41U | (phase & 3U) << 61U | 1ULL << 63U);
+  const auto field = [](std::int64_t value, unsigned bits) {
+    return static_cast<std::uint64_t>(value) & ~(~0ULL << bits);
+  };
+  store_bits(
+      block.shared.at(address), 8,
+      field(bytes, 21) | field(pending, 20) << 21U | field(expected, 20) << 41U | (phase & 3U) << 61U | 1ULL << 63U);
 }
 
 void apply(Block& block, std::uint32_t address, std::int64_t arrivals, std::int64_t bytes, bool drops) {

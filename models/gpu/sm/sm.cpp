@@ -16,7 +16,8 @@ struct SmCounter {
 
 template <auto... kPipes>
 std::uint64_t pipe_cycles(const sm::SmCore& core) {
-  return (core.counters().pipe_time[static_cast<std::size_t>(kPipes)] + ...) / SmConfig::kSchedulers >> sm::kPipeFraction;
+  return (core.counters().pipe_time[static_cast<std::size_t>(kPipes)] + ...) / SmConfig::kSchedulers >>
+         sm::kPipeFraction;
 }
 
 /// From `issue_cycles` on, each is how long one part of the SM was in use, as a mean over its four quarters.
@@ -56,7 +57,8 @@ void validate(const SmConfig& config) {
   require(config.mma_share >= 0.01 && config.mma_share <= 1, "mma_share", "it must be from 0.01 to 1");
   require(config.tensor_slowdown >= 0 && config.tensor_slowdown <= 10, "tensor_slowdown", "it must be from 0 to 10");
   require(config.requests >= 1 && config.requests <= 65536, "requests", "it must be from 1 to 65536");
-  require(config.quantum >= 1_cycles && config.l1_latency >= 1_cycles, "quantum", "it and l1_latency must be at least 1");
+  require(config.quantum >= 1_cycles && config.l1_latency >= 1_cycles, "quantum",
+          "it and l1_latency must be at least 1");
   require(std::max({config.alu_latency, config.double_latency, config.special_latency, config.mma_latency,
                     config.wgmma_latency, config.branch_latency, config.barrier_latency, config.fence_latency,
                     config.shared_latency, config.l1_latency, config.tma_latency, config.cluster_latency,

@@ -42,7 +42,7 @@ struct SmConfig {
   Cycles l1_latency{32};
   Cycles tma_latency{105};      ///< More than a plain load.
   Cycles cluster_latency{200};  ///< Of another SM's shared memory.
-  Cycles block_latency{300};    ///< From being given a block to its first instruction.
+  Cycles block_latency{800};    ///< From being given a block to its first instruction.
 
   unsigned requests = 512;  ///< Lines that may be on their way to or from L2.
 

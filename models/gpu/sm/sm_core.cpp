@@ -163,8 +163,8 @@ void SmCore::govern(Cycles now) {
   }
   const std::uint64_t tensor_time =
       counters_.pipe_time[kWgmmaPipe] +
-      static_cast<std::uint64_t>(static_cast<double>(counters_.pipe_time[static_cast<std::size_t>(ptx::Pipe::kTensor)]) *
-                                 config_.mma_share);
+      static_cast<std::uint64_t>(
+          static_cast<double>(counters_.pipe_time[static_cast<std::size_t>(ptx::Pipe::kTensor)]) * config_.mma_share);
   const double activity = static_cast<double>(tensor_time - epoch_tensor_time_) /
                           static_cast<double>((tick - epoch_start_) * SmConfig::kSchedulers << kPipeFraction);
   const bool hot = now >= blocks_.front()->grid.started + config_.power_onset;

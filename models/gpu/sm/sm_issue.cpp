@@ -27,7 +27,7 @@ Unknown unknown_result(const Warp& warp, const Step& step, LaneMask lanes) {
 }
 
 [[gnu::always_inline]] inline void write_back(Warp& warp, const Step& step, LaneMask lanes, Readiness result,
- Unknown unknown) {
+                                              Unknown unknown) {
   if (lanes == warp.alive) {
     for (const std::uint32_t index : step.written()) {
       warp.scoreboard[index] = {result, unknown};
@@ -83,7 +83,7 @@ void SmCore::fetch_ahead() {
     }
   }
   const std::uint64_t issued = counters_.instructions - std::exchange(issued_before_slice_, counters_.instructions);
-  for (const Warp* warp : due) {
+  for (const Warp* warp : std::span(due.data(), due.size() <= 24 ? due.size() : 0)) {
     const TimedCode& code = *warp->code;
     const std::size_t count = 6 + 5 * issued / (4 * due.size());
     for (const std::uint32_t offset : code.scoreboard_lines(warp->pc, count)) {

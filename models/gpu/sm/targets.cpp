@@ -34,8 +34,9 @@ Target shared_target(const Issue& issue, const Request& request, Address window)
   }
   Block& block = rank == 0 ? issue.block() : blocks[rank - 1];
   const Address zero = window + (rank << ptx::kRankShift);
-  const Target target{Kind::kShared, zero + ptx::kSharedStart, zero + block.shared.size(), zero, block.shared.at(0),
-                      &block,        &block.shared};
+  const Target target{Kind::kShared, zero + ptx::kSharedStart, zero + block.shared.size(),
+                      zero,          block.shared.at(0),       &block,
+                      &block.shared};
   if (!request.within(target)) {
     request.refuse("shared", request.address - zero,
                    fmt::format("but the block's runs from {:#x} to {:#x}, with {} dynamic bytes (shared_bytes)",
@@ -201,7 +202,8 @@ void read_now(const Issue& issue, unsigned lane, Address address, std::span<std:
 
 OutsideAccess outside_access(const Issue& issue, OutsideAccess::Kind kind) {
   const Tick start = issue.core.pipe().pass(issue.now, 1) + issue.config().l1_latency.count();
-  return {.kind = kind, .start = issue.core.clock().cycle_of(start), .place = SmCore::place_of(issue.warp, issue.warp.pc)};
+  return {
+      .kind = kind, .start = issue.core.clock().cycle_of(start), .place = SmCore::place_of(issue.warp, issue.warp.pc)};
 }
 
 std::function<void(Tick)> promise_outputs(Issue& issue) {

@@ -138,7 +138,8 @@ bool continues_product(const ptx::Code& code, const std::vector<bool>& targets, 
   for (; std::holds_alternative<ptx::GroupProduct>(product.action) && index > 0 && !targets[index]; --index) {
     const ptx::Instruction& before = code.instructions[index - 1];
     if (std::ranges::find_first_of(before.outputs, product.outputs) != before.outputs.end()) {
-      return std::holds_alternative<ptx::GroupProduct>(before.action) && !before.guard && before.outputs == product.outputs;
+      return std::holds_alternative<ptx::GroupProduct>(before.action) && !before.guard &&
+             before.outputs == product.outputs;
     }
   }
   return false;
@@ -153,7 +154,8 @@ void TimedCode::number_entries(const ptx::Code& code, bool values) {
   // A shuffle may read lanes that were never written, and those must not pass for an earlier value's unknown ones.
   for (const ptx::Instruction& instruction : code.instructions) {
     for (const ptx::Operand& input : instruction.inputs) {
-      if (!values && !input.constant && instruction.company == ptx::Company::kMembers && entry_of_[input.index] == kUnset) {
+      if (!values && !input.constant && instruction.company == ptx::Company::kMembers &&
+          entry_of_[input.index] == kUnset) {
         entry_of_[input.index] = static_cast<std::uint32_t>(entries_++);
       }
     }
@@ -213,7 +215,8 @@ void TimedCode::list_lines(const Step& step, bool values) {
     std::ranges::for_each(instruction.inputs, add);
     std::ranges::for_each(instruction.outputs, add);
   } else if (pipe == Pipe::kLoadStore) {
-    std::ranges::for_each(std::span(instruction.inputs).first(std::min<std::size_t>(instruction.inputs.size(), 3)), add);
+    std::ranges::for_each(std::span(instruction.inputs).first(std::min<std::size_t>(instruction.inputs.size(), 3)),
+                          add);
   }
   scoreboard_lines_.end_instruction();
   file_lines_.end_instruction();
@@ -243,9 +246,9 @@ TimedCode::TimedCode(const ptx::Code& code, const SmConfig& config) {
       step.slots = static_cast<std::uint16_t>(count + cost.others);
       step.interval = static_cast<std::uint32_t>(std::lround(interval * count * (1U << kPipeFraction)));
       step.latency = static_cast<std::uint32_t>(
-          latency.count() + std::max<std::uint64_t>({chain.count() * (std::max<unsigned>(cost.depth, 1) - 1),
-                                                     static_cast<std::uint64_t>(interval * (count - 1)),
-                                                     step.slots - 1U}));
+          latency.count() +
+          std::max<std::uint64_t>({chain.count() * (std::max<unsigned>(cost.depth, 1) - 1),
+                                   static_cast<std::uint64_t>(interval * (count - 1)), step.slots - 1U}));
     }
   }
   const std::uint32_t* next = registers_.data();

@@ -22,19 +22,19 @@ inline constexpr unsigned kPipeFraction = 4;
 /// An instruction, with what one kind of SM needs to time it.
 struct Step {
   const ptx::Instruction* instruction = nullptr;
-  void (*perform)(Issue&) = nullptr;  ///< Null for a Compute.
+  void (*perform)(Issue&) = nullptr;         ///< Null for a Compute.
   const std::uint32_t* registers = nullptr;  ///< Entries of the scoreboard.
   std::uint16_t reads = 0;  ///< The first of `registers`: its inputs and its guard. Its outputs follow.
   std::uint16_t writes = 0;
   std::uint32_t interval = 0;  ///< For which it holds its pipe, in parts of a tick.
   std::uint32_t latency = 0;
   float nominal_cycles = 0;  ///< For a matrix product: the whole SM's, at its peak rate.
-  std::uint16_t slots = 0;  ///< Of its scheduler. With none it runs as soon as the warp reaches it.
+  std::uint16_t slots = 0;   ///< Of its scheduler. With none it runs as soon as the warp reaches it.
   std::uint8_t pipe = 0;
   bool guarded = false;
   bool gathers = false;  ///< It waits for other lanes of its warp.
   bool mixes_lanes = false;
-  bool spins = false;    ///< An mbarrier test in a loop that does nothing else, so it may as well wait.
+  bool spins = false;  ///< An mbarrier test in a loop that does nothing else, so it may as well wait.
 
   std::span<const std::uint32_t> read() const { return {registers, reads}; }
   std::span<const std::uint32_t> written() const { return {registers + reads, writes}; }
@@ -58,7 +58,9 @@ class TimedCode {
   std::span<const std::uint32_t> scoreboard_lines(std::uint32_t pc, std::size_t count) const {
     return scoreboard_lines_.of(pc, count);
   }
-  std::span<const std::uint32_t> file_lines(std::uint32_t pc, std::size_t count) const { return file_lines_.of(pc, count); }
+  std::span<const std::uint32_t> file_lines(std::uint32_t pc, std::size_t count) const {
+    return file_lines_.of(pc, count);
+  }
 
  private:
   class Lines {

@@ -88,16 +88,16 @@ struct Warp {
   const std::uint32_t* entry_of;
   Block& block;
 
-  Tick issued = 0;        ///< The tick after its latest issue.
-  Readiness held;         ///< By a branch, a barrier or a wait.
+  Tick issued = 0;            ///< The tick after its latest issue.
+  Readiness held;             ///< By a branch, a barrier or a wait.
   std::uint32_t held_by = 0;  ///< That instruction.
-  Readiness operands;  ///< Of its next instruction.
-  Unknown unknown_inputs;  ///< Of that instruction.
-  unsigned loads_out = 0;  ///< Of which the data has yet to come through the socket.
+  Readiness operands;         ///< Of its next instruction.
+  Unknown unknown_inputs;     ///< Of that instruction.
+  unsigned loads_out = 0;     ///< Of which the data has yet to come through the socket.
 
   Cycles started;
-  unsigned index;     ///< In its block.
-  unsigned slot = 0;  ///< In its SM.
+  unsigned index;          ///< In its block.
+  unsigned slot = 0;       ///< In its SM.
   unsigned registers = 0;  ///< Of a thread, which setmaxnreg changes.
   std::vector<Split> others;
   unsigned polls = 0;

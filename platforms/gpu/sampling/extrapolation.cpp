@@ -218,7 +218,7 @@ Estimate extrapolate(const Sample& sample, const std::vector<BlockHistory>& hist
   const WaveFiller waves(sample, blocks, loops.inner_pace());
   Schedule whole(sample.wave_size);
   for (std::uint64_t cluster = 0, place = 0; cluster < sample.clusters; ++cluster) {
-    const bool kept = sample.cluster_at(place) == cluster;
+    const bool kept = place < blocks.size() && sample.cluster_at(place) == cluster;
     whole.run(kept ? blocks[place++] : waves.predict(cluster / sample.wave_size, sample.steps[cluster]));
   }
   Estimate estimate{std::max(0.0, whole.end() - simulated.end())};

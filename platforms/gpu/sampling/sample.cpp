@@ -6,6 +6,7 @@ namespace systole::sampling {
 namespace {
 
 constexpr std::uint64_t kMostClusters = 1U << 24U;
+constexpr std::uint64_t kManyWaves = 10;
 constexpr std::uint32_t kOuterSteps = 3;
 
 /// Blocks that talk through global memory, or to the user, cannot be left out.
@@ -30,14 +31,17 @@ std::size_t global_bytes(const ptx::Instruction& instruction) {
 /// Writes cost DRAM nothing until L2 is full. This reckons that each of a kernel's accesses runs once.
 std::uint64_t waves_to_fill(Bytes cache, const sm::Grid& grid, std::uint64_t wave_size) {
   const std::vector<ptx::Instruction>& code = grid.kernel().code.instructions;
-  const std::uint64_t bytes = std::transform_reduce(code.begin(), code.end(), std::uint64_t{0}, std::plus{}, global_bytes);
-  return bytes == 0 ? 1 : ceil_div(cache.count() * 3 / 2, bytes * grid.needs.threads * grid.launch.cluster.volume() * wave_size);
+  const std::uint64_t bytes =
+      std::transform_reduce(code.begin(), code.end(), std::uint64_t{0}, std::plus{}, global_bytes);
+  return bytes == 0
+             ? 1
+             : ceil_div(cache.count() * 9 / 8, bytes * grid.needs.threads * grid.launch.cluster.volume() * wave_size);
 }
 
 /// Roughly what it takes the host to simulate an instruction of one warp, in plain instructions.
 double effort_of(const ptx::Instruction& instruction) {
   if (std::holds_alternative<ptx::GroupProduct>(instruction.action)) {
-    return 4 + instruction.product.shared_bytes / 128.0;  // With the copies that feed it.
+    return 4 + instruction.product.shared_bytes / 96.0;  // With the copies that feed it.
   }
   if (std::holds_alternative<ptx::AsyncCopy>(instruction.action)) {
     return 12;
@@ -83,7 +87,8 @@ struct BlockEffort {
   double once = 0;
 };
 
-/// The cold waves, `count` more that are spread evenly from the next to the last whole one, and any partial one.
+/// The cold waves, `count` more that are spread evenly from the next to the last whole one, and a partial one if
+/// there are few enough for it to matter.
 std::vector<std::uint64_t> spread_waves(const Sample& sample, std::uint64_t count) {
   const std::uint64_t whole = sample.clusters / sample.wave_size;
   std::vector<std::uint64_t> waves(std::min(sample.cold_waves + count, whole));
@@ -91,7 +96,7 @@ std::vector<std::uint64_t> spread_waves(const Sample& sample, std::uint64_t coun
     const std::uint64_t cold = std::min(i, sample.cold_waves);
     waves[i] = waves.size() == whole ? i : cold + (i - cold) * (whole - 1 - cold) / (count - 1);
   }
-  if (sample.clusters % sample.wave_size != 0) {
+  if (sample.clusters % sample.wave_size != 0 && (whole < kManyWaves || waves.size() == whole)) {
     waves.push_back(whole);
   }
   return waves;
@@ -139,17 +144,19 @@ std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, 
   // Waves can be left out if their blocks are like the others, or differ only in the steps of one loop.
   const std::span body = std::span(outlooks).first((all - 1) * wave_size);
   const bool alike = std::ranges::all_of(body, [&](const Outlook& outlook) { return outlook == outlooks.front(); });
-  const std::uint64_t fewest = alike ? (marked ? 2 : 6) : (scout.marks(0) && !scout.marks(1) ? 4 : all);
+  const std::uint64_t fewest = alike || (scout.marks(0) && !scout.marks(1)) ? (marked ? 2 : 4) : all;
   sample.waves = spread_waves(sample, fewest);
   if (cost() > 1) {
-    sample.limits = {std::ranges::max(outlooks, {}, [](const Outlook& its) { return its.steps[0]; }).steps[0], kOuterSteps};
-    // Unlike blocks need more waves, and so must do with fewer steps.
-    const std::uint32_t fewest_steps = alike ? 20 : 12;
+    sample.limits = {std::ranges::max(outlooks, {}, [](const Outlook& its) { return its.steps[0]; }).steps[0],
+                     kOuterSteps};
+    // Blocks that differ, as causal attention's do, have long steps and shallow pipelines.
+    const std::uint32_t fewest_steps = alike ? 16 : 8;
     while (cost() > 1 && sample.limits[0] > fewest_steps) {
       sample.limits[0] = std::max(fewest_steps, sample.limits[0] - sample.limits[0] / 8);
     }
   } else {
-    sample.waves = spread_waves(sample, std::max(fewest, static_cast<std::uint64_t>(static_cast<double>(fewest) / cost())));
+    sample.waves =
+        spread_waves(sample, std::max(fewest, static_cast<std::uint64_t>(static_cast<double>(fewest) / cost())));
   }
   if (cost() > 0.8 * whole_cost) {
     return std::nullopt;

@@ -9,8 +9,8 @@
 
 namespace systole::sampling {
 
-/// A kernel of which only a sample runs. It gathers what the blocks did, and makes up for the rest in its outcome and in
-/// the units' records.
+/// A kernel of which only a sample runs. It gathers what the blocks did, and makes up for the rest in its outcome and
+/// in the units' records.
 class SampledKernel {
  public:
   SampledKernel(Sample sample, const GpuConfig& config, std::span<Unit* const> units);

@@ -23,7 +23,8 @@ bool leaves(const ptx::Instruction& instruction) {
 /// One step backwards: from the registers that steer after an instruction to those that do before it.
 bool steers(const ptx::Instruction& instruction, boost::dynamic_bitset<>& needed) {
   if (!leaves(instruction) && action_as<ptx::SampledBound>(instruction) == nullptr &&
-      std::ranges::none_of(instruction.outputs, [&](const ptx::Operand& output) { return needed.test(output.index); })) {
+      std::ranges::none_of(instruction.outputs,
+                           [&](const ptx::Operand& output) { return needed.test(output.index); })) {
     return false;
   }
   for (const ptx::Operand& output : instruction.outputs) {
@@ -99,7 +100,8 @@ bool Scout::load(const ptx::Instruction& instruction, const ptx::Load& action) {
   std::array<std::byte, 32> bytes{};
   const auto wanted = std::span(bytes).first(action.element_size * instruction.outputs.size());
   if (action.place.space == ptx::Space::kParameter || action.place.space == ptx::Space::kConstant) {
-    const auto& all = action.place.space == ptx::Space::kParameter ? grid_.launch.parameters : grid_.kernel().constant_bank;
+    const auto& all =
+        action.place.space == ptx::Space::kParameter ? grid_.launch.parameters : grid_.kernel().constant_bank;
     if (address > all.size() || wanted.size() > all.size() - address) {
       return false;
     }
@@ -154,8 +156,9 @@ std::optional<Outlook> Scout::follow(const ptx::Dim3& block, unsigned warp) {
     } else if (action_as<ptx::Exit>(instruction) != nullptr) {
       return outlook;
     } else if (const auto* bound = action_as<ptx::SampledBound>(instruction)) {
-      outlook.steps[bound->level] = static_cast<std::uint32_t>(sm::steps_omitted(
-          static_cast<std::int32_t>(get(instruction.inputs[0])), static_cast<std::int32_t>(get(instruction.inputs[1])), 0));
+      outlook.steps[bound->level] =
+          static_cast<std::uint32_t>(sm::steps_omitted(static_cast<std::int32_t>(get(instruction.inputs[0])),
+                                                       static_cast<std::int32_t>(get(instruction.inputs[1])), 0));
       set(instruction.outputs[0], get(instruction.inputs[0]));
       seen[bound->level] = true;
       if (seen == marks_) {

@@ -11,7 +11,7 @@ namespace systole::sampling {
 /// What one block will do, as far as one of its threads tells.
 struct Outlook {
   std::array<std::uint32_t, sm::kLoopLevels> steps{};  ///< Of its marked loops.
-  std::uint64_t path = 0;  ///< The thread's instructions, if the kernel has no marks.
+  std::uint64_t path = 0;                              ///< The thread's instructions, if the kernel has no marks.
 
   bool operator==(const Outlook&) const = default;
 };

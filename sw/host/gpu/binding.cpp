@@ -174,7 +174,18 @@ const BoundLaunch::Module& BoundLaunch::module_of(const ptx::Kernel& kernel) con
 }
 
 BoundLaunch bind_launch(Job& job, const GpuConfig& gpu, const BindOptions& options) {
-  return Binder(job, gpu, options).bind();
+  BoundLaunch bound = Binder(job, gpu, options).bind();
+  for (const BoundLaunch::Module& module : bound.modules) {
+    for (const auto& kernel : module.kernels) {
+      if (job.is_users_kernel() && would_spill(*kernel)) {
+        job.notes.push_back(
+            fmt::format("{} wants about {} registers but may have {}; on a chip it would spill, and be slower "
+                        "than here",
+                        kernel->name, kernel->code.wanted_registers, kernel->code.machine_registers));
+      }
+    }
+  }
+  return bound;
 }
 
 std::vector<std::size_t> submit_launch(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host) {

@@ -29,7 +29,8 @@ extern "C" __global__ void latencies(unsigned* out, unsigned zero) {
       asm volatile("fma.rn.f32 %0, %0, %0, %0;" : "+f"(real));
     }
   });
-  out[15] = word + link + static_cast<unsigned>(real + sums[0] + sums[1] + sums[2] + sums[3] + static_cast<float>(wide));
+  out[15] =
+      word + link + static_cast<unsigned>(real + sums[0] + sums[1] + sums[2] + sums[3] + static_cast<float>(wide));
 }
 
 template <bool ThroughL1>
@@ -70,12 +71,15 @@ extern "C" __global__ void __launch_bounds__(512) rates(unsigned* out, unsigned 
     wides[i] = reals[i][0] = __uint_as_float(words[i]);
   }
   time_block<64>(out, rounds, [&](int i) { asm volatile("fma.rn.f32 %0, %0, %0, %0;" : "+f"(reals[i % 8][0])); });
-  time_block<64>(out + 1, rounds, [&](int i) { asm volatile("prmt.b32 %0, %0, %1, %0;" : "+r"(words[i % 8]) : "r"(zero)); });
+  time_block<64>(out + 1, rounds, [&](int i) {
+    asm volatile("prmt.b32 %0, %0, %1, %0;" : "+r"(words[i % 8]) : "r"(zero));
+  });
   time_block<64>(out + 2, rounds, [&](int i) { asm volatile("fma.rn.f64 %0, %0, %0, %0;" : "+d"(wides[i % 8])); });
   time_block<64>(out + 3, rounds, [&](int i) { asm volatile("ex2.approx.ftz.f32 %0, %0;" : "+f"(reals[i % 8][0])); });
   time_block<64>(out + 4, rounds, [&](int i) { mma<bf16>(reals[i % 8], fragment, zero, zero); });
   for (int i = 0; i < 8; ++i) {
-    zero += words[i] + static_cast<unsigned>(reals[i][0] + reals[i][1] + reals[i][2] + reals[i][3] + static_cast<float>(wides[i]));
+    zero += words[i] +
+            static_cast<unsigned>(reals[i][0] + reals[i][1] + reals[i][2] + reals[i][3] + static_cast<float>(wides[i]));
   }
   out[15] = zero;
 }

@@ -5,8 +5,8 @@
 #include <systole/dma/dma_engine.hpp>
 #include <systole/dram/dram.hpp>
 #include <systole/link/link.hpp>
-#include <systole/tpu/tpu_chip.hpp>
 #include <systole/sm/sm.hpp>
+#include <systole/tpu/tpu_chip.hpp>
 #include <systole/vpu/vpu.hpp>
 
 #include "flawed_target.hpp"

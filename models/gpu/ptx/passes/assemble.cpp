@@ -39,7 +39,8 @@ Code assemble(Routine routine, bool optimise, unsigned register_budget) {
   code.constants = std::move(allocation.constants);
   code.registers = allocation.registers;
   code.register_file = allocation.register_file;
-  code.machine_registers = std::min(passes::machine_registers_for(pressure), register_budget);
+  code.wanted_registers = passes::machine_registers_for(pressure);
+  code.machine_registers = std::min(code.wanted_registers, register_budget);
   return code;
 }
 

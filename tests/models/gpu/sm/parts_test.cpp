@@ -98,7 +98,8 @@ TEST(AccessPatterns, MatchAPlainCountOnRandomAddresses) {
   for (int round = 0; round < 2000; ++round) {
     const unsigned range = 1U << (3 + random() % 9);
     const Access access = access_of(
-        4, [&](unsigned) { return static_cast<unsigned>(random() % range); }, static_cast<ptx::LaneMask>(random()) | 1U);
+        4, [&](unsigned) { return static_cast<unsigned>(random() % range); },
+        static_cast<ptx::LaneMask>(random()) | 1U);
     std::map<Address, std::set<Address>> words_of_bank;
     std::set<Address> sectors;
     std::set<Address> lines;

@@ -18,24 +18,10 @@ bool involves_others(const ptx::Instruction& instruction) {
          std::holds_alternative<ptx::Print>(instruction.action);
 }
 
-/// What a thread reads or writes in global memory.
-std::size_t global_bytes(const ptx::Instruction& instruction) {
-  if (const auto* load = std::get_if<ptx::Load>(&instruction.action)) {
-    return load->place.space <= ptx::Space::kGlobal ? load->element_size * instruction.outputs.size() : 0;
-  }
-  const auto* store = std::get_if<ptx::Store>(&instruction.action);
-  const bool global = store != nullptr && store->place.space <= ptx::Space::kGlobal;
-  return global ? store->element_size * (instruction.inputs.size() - 1) : 0;
-}
-
-/// Writes cost DRAM nothing until L2 is full. This reckons that each of a kernel's accesses runs once.
-std::uint64_t waves_to_fill(Bytes cache, const sm::Grid& grid, std::uint64_t wave_size) {
-  const std::vector<ptx::Instruction>& code = grid.kernel().code.instructions;
-  const std::uint64_t bytes =
-      std::transform_reduce(code.begin(), code.end(), std::uint64_t{0}, std::plus{}, global_bytes);
-  return bytes == 0
-             ? 1
-             : ceil_div(cache.count() * 9 / 8, bytes * grid.needs.threads * grid.launch.cluster.volume() * wave_size);
+/// Writes cost DRAM nothing until L2 is full.
+std::uint64_t waves_to_fill(Bytes cache, const sm::Grid& grid, std::uint64_t wave_size, const Outlook& outlook) {
+  const std::uint64_t bytes = outlook.bytes * grid.needs.threads * grid.launch.cluster.volume() * wave_size;
+  return bytes == 0 ? 1 : ceil_div(cache.count() * 5 / 4, bytes);
 }
 
 /// Roughly what it takes the host to simulate an instruction of one warp, in plain instructions.
@@ -125,7 +111,7 @@ std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, 
   }
 
   const BlockEffort effort(code, grid.needs.warps() * static_cast<unsigned>(grid.launch.cluster.volume()));
-  Sample sample{wave_size, grid.clusters(), marked ? 1 : waves_to_fill(config.l2.size, grid, wave_size)};
+  Sample sample{wave_size, grid.clusters(), waves_to_fill(config.l2.size, grid, wave_size, outlooks.front())};
   const auto cost = [&] {
     double total = 0;
     for (std::uint64_t place = 0; place < sample.size(); ++place) {
@@ -144,7 +130,7 @@ std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, 
   // Waves can be left out if their blocks are like the others, or differ only in the steps of one loop.
   const std::span body = std::span(outlooks).first((all - 1) * wave_size);
   const bool alike = std::ranges::all_of(body, [&](const Outlook& outlook) { return outlook == outlooks.front(); });
-  const std::uint64_t fewest = alike || (scout.marks(0) && !scout.marks(1)) ? (marked ? 2 : 4) : all;
+  const std::uint64_t fewest = alike || (scout.marks(0) && !scout.marks(1)) ? (marked ? 2 : 3) : all;
   sample.waves = spread_waves(sample, fewest);
   if (cost() > 1) {
     sample.limits = {std::ranges::max(outlooks, {}, [](const Outlook& its) { return its.steps[0]; }).steps[0],

@@ -46,11 +46,21 @@ bool steers(const ptx::Instruction& instruction, boost::dynamic_bitset<>& needed
 
 }  // namespace
 
+std::size_t global_bytes(const ptx::Instruction& instruction) {
+  if (const auto* load = std::get_if<ptx::Load>(&instruction.action)) {
+    return load->place.space <= ptx::Space::kGlobal ? load->element_size * instruction.outputs.size() : 0;
+  }
+  const auto* store = std::get_if<ptx::Store>(&instruction.action);
+  const bool global = store != nullptr && store->place.space <= ptx::Space::kGlobal;
+  return global ? store->element_size * (instruction.inputs.size() - 1) : 0;
+}
+
 Scout::Scout(const sm::Grid& grid, DeviceMemory& memory)
     : grid_(grid), code_(grid.kernel().code), memory_(memory), file_(code_.register_file.count()) {
   // Instructions only read the constants.
   lanes_ = {{file_.data(), const_cast<std::byte*>(code_.constants.data())}, 1};
   for (const ptx::Instruction& instruction : code_.instructions) {
+    bytes_before_.push_back(bytes_before_.back() + global_bytes(instruction));
     if (const auto* bound = action_as<ptx::SampledBound>(instruction)) {
       marks_.at(bound->level) = true;
     }
@@ -146,6 +156,7 @@ std::optional<Outlook> Scout::follow(const ptx::Dim3& block, unsigned warp) {
   const bool marked = marks_ != seen;
   for (std::uint32_t pc = 0; ++effort_ < kMostEffort;) {
     outlook.path += marked ? 0 : next_steering_[pc] - pc + 1;
+    outlook.bytes += marked ? 0 : bytes_before_[next_steering_[pc]] - bytes_before_[pc];
     pc = next_steering_[pc];
     const ptx::Instruction& instruction = code_.instructions.at(pc++);
     if (instruction.guard && ((get(*instruction.guard) & 1U) != 0) == instruction.guard_negated) {

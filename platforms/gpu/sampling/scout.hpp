@@ -12,9 +12,13 @@ namespace systole::sampling {
 struct Outlook {
   std::array<std::uint32_t, sm::kLoopLevels> steps{};  ///< Of its marked loops.
   std::uint64_t path = 0;                              ///< The thread's instructions, if the kernel has no marks.
+  std::uint64_t bytes = 0;                             ///< What it moves in global memory, likewise.
 
   bool operator==(const Outlook&) const = default;
 };
+
+/// What a thread reads or writes in global memory with a plain load or store.
+std::size_t global_bytes(const ptx::Instruction& instruction);
 
 /// Follows one thread of a block, running only the instructions that steer it, until it has seen its loops' bounds or,
 /// in a kernel that marks none, to its end. It takes no simulated time and changes nothing.
@@ -39,7 +43,8 @@ class Scout {
   const ptx::Code& code_;
   DeviceMemory& memory_;
   std::array<bool, sm::kLoopLevels> marks_{};
-  std::vector<std::uint32_t> next_steering_;  ///< From each instruction on.
+  std::vector<std::uint32_t> next_steering_;    ///< From each instruction on.
+  std::vector<std::uint64_t> bytes_before_{0};  ///< The global bytes of all earlier instructions.
   AlignedVector<std::byte> file_;
   ptx::Lanes lanes_;
   std::uint64_t effort_ = 0;

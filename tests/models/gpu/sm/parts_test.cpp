@@ -108,7 +108,8 @@ TEST(AccessPatterns, MatchAPlainCountOnRandomAddresses) {
       sectors.insert(access.address[lane] / 32);
       lines.insert(access.address[lane] / 128);
     });
-    const auto fullest = std::ranges::max(words_of_bank, {}, [](const auto& bank) { return bank.second.size(); });
+    const auto fullest =
+        *std::ranges::max_element(words_of_bank, {}, [](const auto& bank) { return bank.second.size(); });
     ASSERT_EQ(bank_passes(access, BankUse::kPlain).passes, fullest.second.size());
     ASSERT_EQ(Coalesced(access, 0).sectors(), sectors.size());
     ASSERT_EQ(Coalesced(access, 0).lines().size(), lines.size());

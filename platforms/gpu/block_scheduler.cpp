@@ -169,8 +169,7 @@ void BlockScheduler::sample_if_long(Entry& entry, Cycles now) {
   }
   const std::size_t wave_size = placer_.capacity(grid.occupancy, grid.launch.cluster.volume());
   if (auto sample = sampling::choose_sample(grid, device_memory_, wave_size, config_)) {
-    grid.loop_limits = sample->limits;
-    entry.clusters = sample->size();
+    entry.clusters = sample->kept.size();
     entry.sampled.emplace(std::move(*sample), config_, workers_).start_counting(now);
   }
 }
@@ -204,8 +203,11 @@ void BlockScheduler::dispatch(Cycles now) {
         entry->grid->started = entry->outcome.start = next_dispatch_;
       }
       const std::uint64_t place = entry->dispatched++;
-      const auto cluster = std::make_shared<sm::Cluster>(
-          entry->grid, entry->sampled ? entry->sampled->sample().cluster_at(place) : place);
+      const auto cluster =
+          std::make_shared<sm::Cluster>(entry->grid, entry->sampled ? entry->sampled->sample().kept[place] : place);
+      if (entry->sampled) {
+        cluster->loop_limits = entry->sampled->sample().limits_at(place);
+      }
       for (std::size_t rank = 0; rank < sms.size(); ++rank) {
         sms[rank]->core().add(cluster->blocks[rank].share(), next_dispatch_);
       }

@@ -143,6 +143,17 @@ def scalar_core() -> None:
         f"{ours / native:.2f} of its rate")
 
 
+def gpu() -> None:
+    run = systole(f"{cube(1024)} -p h100 --dtype f32 --kernel registers")
+    rate = run.report["host"]["instructions"] / run.seconds
+    row("`h100`, f32 `registers` matmul, 1024³, with values", f"{run.seconds:.1f} s, {rate / 1e6:.1f} M warp instructions/s",
+        "Accel-Sim 1, as published: 12,500", f"{rate / 12_500:.0f}× that figure")
+    prefill = "attention --batch 2 --heads 32 --head-dim 128 --q-len 6144 --causal --page-size 64 --append-kv"
+    for platform in ("h100", "a100"):
+        timing_only(f"`{platform}`, 16384³ matmul, sampled", f"{cube(16384)} --transpose-b -p {platform}", repeats=1)
+        timing_only(f"`{platform}`, causal attention, 64 heads, length 6144, sampled", f"{prefill} -p {platform}", repeats=1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scalesim", metavar="COMMAND", type=shlex.split,
@@ -161,6 +172,7 @@ def main() -> None:
     pe_fidelity()
     against_verilator()
     scalar_core()
+    gpu()
 
 
 if __name__ == "__main__":

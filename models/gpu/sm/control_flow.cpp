@@ -97,7 +97,7 @@ void perform(Issue& issue, const ptx::Sleep& /*action*/) {
 }
 
 void perform(Issue& issue, const ptx::SampledBound& action) {
-  const auto& limits = issue.block().grid.loop_limits;
+  const auto& limits = issue.block().cluster.loop_limits;
   issue.require_known(issue.input(0), "a loop's bound");
   for_each_lane(issue.lanes, [&](unsigned lane) {
     std::uint64_t bound = issue.warp.value(issue.input(0), lane);
@@ -114,7 +114,7 @@ void perform(Issue& issue, const ptx::SampledBound& action) {
 
 void perform(Issue& issue, const ptx::Lap& action) {
   Block& block = issue.block();
-  if (block.grid.loop_limits && (block.loops.laps.empty() || block.loops.witness == issue.warp.index)) {
+  if (block.cluster.loop_limits && (block.loops.laps.empty() || block.loops.witness == issue.warp.index)) {
     block.loops.witness = issue.warp.index;
     if (action.level == 1) {
       issue.core.pipe().displace(issue.now, block.loops.omitted_misses(block.tally));

@@ -31,9 +31,6 @@ struct Grid {
   /// When the kernel that griddepcontrol.wait waits for had ended; nothing until it has.
   std::optional<Cycles> prerequisite_ended = Cycles{};
 
-  /// The most steps that a marked loop of each level may take, in a sampled run.
-  std::optional<std::array<std::uint32_t, kLoopLevels>> loop_limits;
-
   /// The cycles may lie ahead of the simulation. A block that ends has first allowed dependent kernels to start.
   std::function<void(const Block&, Cycles)> on_block_ended;
   std::function<void(Cycles)> on_dependents_allowed;
@@ -89,6 +86,7 @@ struct Cluster : std::enable_shared_from_this<Cluster> {
   const std::shared_ptr<Grid> grid;
   const std::uint64_t index;
   std::deque<Block> blocks;
+  std::optional<LoopLimits> loop_limits;  ///< Only in a sampled run.
 
   // Its barrier, which counts threads.
   unsigned live_threads;

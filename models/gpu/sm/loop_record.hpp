@@ -10,6 +10,9 @@ namespace systole::sm {
 
 inline constexpr std::size_t kLoopLevels = 2;
 
+/// The most steps that a marked loop of each level may take.
+using LoopLimits = std::array<std::uint32_t, kLoopLevels>;
+
 /// What a block has done so far. Sampling extrapolates each on its own.
 enum Measure : std::uint8_t {
   kTime,

@@ -78,7 +78,7 @@ Target global_target(const Issue& issue, const Request& request) {
   if (buffer == nullptr || !memory->window().holds(request.address)) {
     return {Kind::kOutside, request.address, request.address + request.size, 0};
   }
-  if (request.direction == Direction::kWrite && issue.block().grid.loop_limits && buffer->unknown == 0) {
+  if (request.direction == Direction::kWrite && issue.block().cluster.loop_limits && buffer->unknown == 0) {
     buffer->unknown = kSomeBuffer;  // A sampled kernel writes only some of what it should.
   }
   const Address page = request.address - (request.address - memory->window().base) % SparseStorage::kPage.count();

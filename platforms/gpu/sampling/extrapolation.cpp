@@ -84,7 +84,9 @@ class LoopFiller {
  public:
   LoopFiller(const Sample& sample, const std::vector<BlockHistory>& histories) : wave_size_(sample.wave_size) {
     for (std::size_t place = 0; place < histories.size(); ++place) {
-      learn(place, histories[place]);
+      if (sample.limits_at(place) == sample.steady_limits) {
+        learn(place, histories[place]);
+      }
     }
   }
 
@@ -135,51 +137,33 @@ class LoopFiller {
   Paces outer_;
 };
 
-/// Predicts a block that was left out: the mean of the nearest steady wave, and a line through all of them for the
-/// steps by which it differs.
-class WaveFiller {
+/// Predicts a block that was left out from its steps, by a line through the steady ones.
+class BlockFiller {
  public:
-  WaveFiller(const Sample& sample, const std::vector<Amounts>& blocks, const Pace& pace) {
-    // The last whole wave has none behind it, so it is not steady either.
-    const std::size_t whole = sample.size() / sample.wave_size;
-    const auto size = static_cast<double>(sample.wave_size);
-    for (std::size_t i = sample.cold_waves; i + 1 < whole; ++i) {
-      Wave& wave = waves_.emplace_back(Wave{sample.waves[i]});
-      for (std::size_t place = i * sample.wave_size; place < (i + 1) * sample.wave_size; ++place) {
-        add(wave.mean, blocks[place], 1 / size);
-        wave.steps += sample.steps[sample.cluster_at(place)] / size;
-      }
-    }
-    double mean_steps = 0;
-    for (const Wave& wave : waves_) {
-      mean_steps += wave.steps / static_cast<double>(waves_.size());
+  BlockFiller(const Sample& sample, const std::vector<Amounts>& blocks, const Pace& pace) {
+    const auto count = static_cast<double>(sample.steady_to - sample.steady_from);
+    for (std::size_t place = sample.steady_from; place < sample.steady_to; ++place) {
+      add(mean_, blocks[place], 1 / count);
+      mean_steps_ += sample.steps[sample.kept[place]] / count;
     }
     Pace fitted;
-    const std::size_t first = sample.cold_waves * sample.wave_size;
-    for (std::size_t place = first; place < first + waves_.size() * sample.wave_size; ++place) {
-      const double excess = sample.steps[sample.cluster_at(place)] - mean_steps;
+    for (std::size_t place = sample.steady_from; place < sample.steady_to; ++place) {
+      const double excess = sample.steps[sample.kept[place]] - mean_steps_;
       add(fitted.sum, blocks[place], excess);
       fitted.laps += excess * excess;
     }
-    (fitted.laps > 1 ? fitted : pace).add_to(slope_, 1);
+    (fitted.laps > count / 16 ? fitted : pace).add_to(slope_, 1);
   }
 
-  Amounts predict(std::uint64_t wave, std::uint32_t steps) const {
-    const Wave& nearest = *std::ranges::min_element(
-        waves_, {}, [wave](const Wave& its) { return std::max(its.number, wave) - std::min(its.number, wave); });
-    Amounts amounts = nearest.mean;
-    add(amounts, slope_, steps - nearest.steps);
+  Amounts predict(std::uint32_t steps) const {
+    Amounts amounts = mean_;
+    add(amounts, slope_, steps - mean_steps_);
     return amounts;
   }
 
  private:
-  struct Wave {
-    std::uint64_t number;
-    Amounts mean{};
-    double steps = 0;
-  };
-
-  std::vector<Wave> waves_;
+  Amounts mean_{};
+  double mean_steps_ = 0;
   Amounts slope_{};
 };
 
@@ -215,11 +199,11 @@ Estimate extrapolate(const Sample& sample, const std::vector<BlockHistory>& hist
     simulated.run(amounts_of(history.total));
     blocks.push_back(loops.whole(blocks.size(), history));
   }
-  const WaveFiller waves(sample, blocks, loops.inner_pace());
+  const BlockFiller others(sample, blocks, loops.inner_pace());
   Schedule whole(sample.wave_size);
-  for (std::uint64_t cluster = 0, place = 0; cluster < sample.clusters; ++cluster) {
-    const bool kept = place < blocks.size() && sample.cluster_at(place) == cluster;
-    whole.run(kept ? blocks[place++] : waves.predict(cluster / sample.wave_size, sample.steps[cluster]));
+  for (std::uint64_t cluster = 0, place = 0; cluster < sample.steps.size(); ++cluster) {
+    const bool kept = place < blocks.size() && sample.kept[place] == cluster;
+    whole.run(kept ? blocks[place++] : others.predict(sample.steps[cluster]));
   }
   Estimate estimate{std::max(0.0, whole.end() - simulated.end())};
   for (std::size_t i = 0; i < sm::kMeasures; ++i) {

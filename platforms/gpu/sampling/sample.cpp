@@ -7,6 +7,8 @@ namespace {
 
 constexpr std::uint64_t kMostClusters = 1U << 24U;
 constexpr std::uint64_t kManyWaves = 10;
+constexpr std::uint32_t kSteadySteps = 16;
+constexpr std::uint32_t kFewestSteps = 8;
 constexpr std::uint32_t kOuterSteps = 3;
 
 /// Blocks that talk through global memory, or to the user, cannot be left out.
@@ -61,7 +63,7 @@ struct BlockEffort {
     }
   }
 
-  double of(const Outlook& outlook, const std::array<std::uint32_t, sm::kLoopLevels>& limits) const {
+  double of(const Outlook& outlook, const sm::LoopLimits& limits) const {
     if (outlook.path != 0) {
       return per_instruction * static_cast<double>(outlook.path);
     }
@@ -73,19 +75,68 @@ struct BlockEffort {
   double once = 0;
 };
 
-/// The cold waves, `count` more that are spread evenly from the next to the last whole one, and a partial one if
-/// there are few enough for it to matter.
-std::vector<std::uint64_t> spread_waves(const Sample& sample, std::uint64_t count) {
-  const std::uint64_t whole = sample.clusters / sample.wave_size;
-  std::vector<std::uint64_t> waves(std::min(sample.cold_waves + count, whole));
-  for (std::uint64_t i = 1; i < waves.size(); ++i) {
-    const std::uint64_t cold = std::min(i, sample.cold_waves);
-    waves[i] = waves.size() == whole ? i : cold + (i - cold) * (whole - 1 - cold) / (count - 1);
+/// Keeps the cold waves, `count` waves' worth from between, and the last whole wave; and the partial one, if there are
+/// few enough for it to matter.
+void keep_waves(Sample& sample, std::uint64_t cold, std::uint64_t count, bool alike) {
+  const std::uint64_t size = sample.wave_size;
+  const std::uint64_t clusters = sample.steps.size();
+  const std::uint64_t whole = clusters / size;
+  const auto keep = [&](std::uint64_t from, std::uint64_t to) {
+    for (; from < to; ++from) {
+      sample.kept.push_back(static_cast<std::uint32_t>(from));
+    }
+  };
+  sample.kept.clear();
+  if (cold + count + 1 >= whole) {
+    keep(0, clusters);
+    sample.steady_from = std::min(cold * size, clusters);
+    sample.steady_to = std::max(sample.steady_from, (std::max<std::uint64_t>(whole, 1) - 1) * size);
+    return;
   }
-  if (sample.clusters % sample.wave_size != 0 && (whole < kManyWaves || waves.size() == whole)) {
-    waves.push_back(whole);
+  keep(0, cold * size);
+  sample.steady_from = sample.kept.size();
+  // Neighbours share data, so they stay together. Unlike blocks are taken in short runs, one from each stretch of the
+  // grid, at places that fall in with no period of its own.
+  const std::uint64_t run = alike ? size : ceil_div(size, 12);
+  const std::uint64_t runs = count * size / run;
+  const std::uint64_t between = (whole - 1 - cold) * size;
+  for (std::uint64_t i = 0; i < runs; ++i) {
+    const std::uint64_t slack = alike ? 0 : between / runs - run;
+    const std::uint64_t start = alike ? i * (whole - 1 - cold) / runs * size : i * between / runs;
+    const std::uint64_t first = cold * size + start + slack * ((i * 618 + 500) % 1000) / 1000;
+    keep(first, first + run);
   }
-  return waves;
+  sample.steady_to = sample.kept.size();
+  keep((whole - 1) * size, whole < kManyWaves ? clusters : whole * size);
+}
+
+std::optional<std::vector<Outlook>> explore_all(Scout& scout, const sm::Grid& grid) {
+  std::vector<Outlook> outlooks;
+  for (std::uint64_t cluster = 0; cluster < grid.clusters(); ++cluster) {
+    const std::optional<Outlook> outlook = scout.explore(grid.position(cluster, 0));
+    if (!outlook) {
+      return std::nullopt;
+    }
+    outlooks.push_back(*outlook);
+  }
+  return outlooks;
+}
+
+/// `cost` gives the sample's share of the budget.
+template <class Cost>
+void shorten_loops(Sample& sample, bool alike, Cost&& cost) {
+  // Where blocks are alike, each wave runs at a pace of its own. Otherwise the steady ones set the pace for all.
+  const bool uniform = alike || sample.steady_from == sample.steady_to;
+  for (std::uint32_t steps = std::ranges::max(sample.steps);; steps -= steps / 8) {
+    sample.steady_limits = {std::max(steps, kSteadySteps), kOuterSteps};
+    sample.other_limits = {uniform ? sample.steady_limits[0] : kFewestSteps, kOuterSteps};
+    if (steps <= kSteadySteps || cost() <= 1) {
+      break;
+    }
+  }
+  while (!alike && cost() > 2 && sample.steady_limits[0] > kFewestSteps) {
+    sample.other_limits[0] = std::min(sample.other_limits[0], --sample.steady_limits[0]);
+  }
 }
 
 }  // namespace
@@ -98,57 +149,41 @@ std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, 
   }
   Scout scout(grid, memory);
   const bool marked = scout.marks(0) || scout.marks(1);
-  if (!marked && grid.clusters() < 5 * wave_size) {
+  const auto outlooks = marked || grid.clusters() >= 5 * wave_size ? explore_all(scout, grid) : std::nullopt;
+  if (!outlooks) {
     return std::nullopt;
   }
-  std::vector<Outlook> outlooks;
-  for (std::uint64_t cluster = 0; cluster < grid.clusters(); ++cluster) {
-    const std::optional<Outlook> outlook = scout.explore(grid.position(cluster, 0));
-    if (!outlook) {
-      return std::nullopt;
-    }
-    outlooks.push_back(*outlook);
-  }
-
+  Sample sample{wave_size};
+  std::ranges::transform(*outlooks, std::back_inserter(sample.steps), [](const Outlook& its) { return its.steps[0]; });
   const BlockEffort effort(code, grid.needs.warps() * static_cast<unsigned>(grid.launch.cluster.volume()));
-  Sample sample{wave_size, grid.clusters(), waves_to_fill(config.l2.size, grid, wave_size, outlooks.front())};
   const auto cost = [&] {
     double total = 0;
-    for (std::uint64_t place = 0; place < sample.size(); ++place) {
-      total += effort.of(outlooks[sample.cluster_at(place)], sample.limits);
+    for (std::size_t place = 0; place < sample.kept.size(); ++place) {
+      total += effort.of((*outlooks)[sample.kept[place]], sample.limits_at(place));
     }
     return total / static_cast<double>(config.sampling_budget);
   };
-  const std::uint64_t all = ceil_div(sample.clusters, wave_size);
-  sample.limits = {~0U, ~0U};
-  sample.waves = spread_waves(sample, all);
+  const std::uint64_t all = ceil_div(grid.clusters(), wave_size);
+  const std::uint64_t cold = waves_to_fill(config.l2.size, grid, wave_size, outlooks->front());
+  keep_waves(sample, cold, all, true);
   const double whole_cost = cost();
   if (whole_cost <= 1) {
     return std::nullopt;
   }
 
-  // Waves can be left out if their blocks are like the others, or differ only in the steps of one loop.
-  const std::span body = std::span(outlooks).first((all - 1) * wave_size);
-  const bool alike = std::ranges::all_of(body, [&](const Outlook& outlook) { return outlook == outlooks.front(); });
-  const std::uint64_t fewest = alike || (scout.marks(0) && !scout.marks(1)) ? (marked ? 2 : 3) : all;
-  sample.waves = spread_waves(sample, fewest);
+  // Blocks can be left out if they are like the others, or differ only in the steps of one loop.
+  const bool alike = std::ranges::all_of(std::span(*outlooks).first(all > 1 ? (all - 1) * wave_size : grid.clusters()),
+                                         [&](const Outlook& outlook) { return outlook == outlooks->front(); });
+  if (alike || (scout.marks(0) && !scout.marks(1))) {
+    const std::uint64_t fewest = std::ranges::max(sample.steps) > kFewestSteps ? 1 : 2;
+    keep_waves(sample, cold, fewest, alike);
+    const double waves = static_cast<double>(cold + fewest + 1) / cost();
+    keep_waves(sample, cold, std::max(cold + fewest + 1, static_cast<std::uint64_t>(waves)) - cold - 1, alike);
+  }
   if (cost() > 1) {
-    sample.limits = {std::ranges::max(outlooks, {}, [](const Outlook& its) { return its.steps[0]; }).steps[0],
-                     kOuterSteps};
-    // Blocks that differ, as causal attention's do, have long steps and shallow pipelines.
-    const std::uint32_t fewest_steps = alike ? 16 : 8;
-    while (cost() > 1 && sample.limits[0] > fewest_steps) {
-      sample.limits[0] = std::max(fewest_steps, sample.limits[0] - sample.limits[0] / 8);
-    }
-  } else {
-    sample.waves =
-        spread_waves(sample, std::max(fewest, static_cast<std::uint64_t>(static_cast<double>(fewest) / cost())));
+    shorten_loops(sample, alike, cost);
   }
-  if (cost() > 0.8 * whole_cost) {
-    return std::nullopt;
-  }
-  std::ranges::transform(outlooks, std::back_inserter(sample.steps), [](const Outlook& its) { return its.steps[0]; });
-  return sample;
+  return cost() > 0.8 * whole_cost ? std::nullopt : std::optional(sample);
 }
 
 }  // namespace systole::sampling

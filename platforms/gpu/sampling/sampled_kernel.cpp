@@ -51,7 +51,7 @@ sm::Measure measure_of(const UnitRecord& unit, std::string_view counter) {
 }  // namespace
 
 SampledKernel::SampledKernel(Sample sample, const GpuConfig& config, std::span<Unit* const> units)
-    : sample_(std::move(sample)), config_(config), units_(units), histories_(sample_.size()) {}
+    : sample_(std::move(sample)), config_(config), units_(units), histories_(sample_.kept.size()) {}
 
 void SampledKernel::start_counting(Cycles now) {
   counted_from_ = now;
@@ -65,9 +65,8 @@ void SampledKernel::record(const sm::Block& block, Cycles end) {
   if (block.rank != 0) {
     return;
   }
-  const std::uint64_t index = block.cluster.index;
-  const auto wave = std::ranges::lower_bound(sample_.waves, index / sample_.wave_size) - sample_.waves.begin();
-  BlockHistory& history = histories_[static_cast<std::size_t>(wave) * sample_.wave_size + index % sample_.wave_size];
+  const auto place = std::ranges::lower_bound(sample_.kept, block.cluster.index) - sample_.kept.begin();
+  BlockHistory& history = histories_[static_cast<std::size_t>(place)];
   const Cycles warm = block.grid.started + config_.sm.power_onset + kSettling;
   history = {block.tally, block.loops, (warm - std::min(warm, block.given)).count()};
   history.total[sm::kTime] = (end - block.given).count();
@@ -76,7 +75,7 @@ void SampledKernel::record(const sm::Block& block, Cycles end) {
 Cycles SampledKernel::complete(Cycles now, KernelProfile& profile, CommandOutcome& outcome) const {
   const Estimate estimate = extrapolate(sample_, histories_);
   const Cycles more{static_cast<std::uint64_t>(estimate.more_cycles)};
-  const double blocks = static_cast<double>(sample_.clusters) / static_cast<double>(sample_.size());
+  const double blocks = static_cast<double>(sample_.steps.size()) / static_cast<double>(sample_.kept.size());
   scale_profile(profile, estimate.ratios);
   outcome.simulated_blocks = 1 / blocks;
   outcome.simulated_work = 1 / estimate.ratios[sm::kInstructions];

@@ -5,7 +5,7 @@ set(PROJECT_VERSION 0.1.0)
 
 option(SYSTOLE_TESTS "Build the tests" OFF)
 option(SYSTOLE_BENCHMARKS "Build the benchmarks" OFF)
-option(SYSTOLE_PRECOMPILE "Precompile the headers of the tests: faster from cold, but ccache cannot keep the result" OFF)
+option(SYSTOLE_PRECOMPILE "Precompile common headers: faster from cold, but ccache cannot keep the result" OFF)
 option(SYSTOLE_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -50,6 +50,11 @@ if(SYSTOLE_CLANG)
 else()
   add_custom_target(systole_kernels)
 endif()
+
+systole_precompile(systole_ptx <cmath>)
+foreach(target systole_common systole_models systole_conformance systole_platforms systole_host systole)
+  systole_precompile(${target} <systemc> <tlm>)
+endforeach()
 
 # What <systole/host/shipped.hpp> needs. The path is worked out in the user's build, so an install can move.
 target_compile_definitions(systole_host INTERFACE $<BUILD_INTERFACE:SYSTOLE_DATA_DIR="${SYSTOLE_DATA_DIR}">

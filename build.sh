@@ -13,7 +13,7 @@ usage() {
 ./build.sh package  build, and make a .deb and a tarball in build/packages
 
 JOBS sets how many compilers run at once. SYSTOLE_WERROR=ON makes warnings errors.
-SYSTOLE_PRECOMPILE=ON builds the tests faster when ccache is empty.
+SYSTOLE_PRECOMPILE=ON builds faster when ccache is empty.
 TEXT
 }
 

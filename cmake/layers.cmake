@@ -10,6 +10,14 @@ function(systole_compile_options target)
   endif()
 endfunction()
 
+# Further arguments are headers besides the standard ones that most files include.
+function(systole_precompile target)
+  if(SYSTOLE_PRECOMPILE)
+    target_precompile_headers(${target} PRIVATE <algorithm> <deque> <filesystem> <functional> <map> <memory> <optional>
+                              <span> <variant> <vector> <fmt/format.h> ${ARGN})
+  endif()
+endfunction()
+
 # systole_layer(NAME FOLDER...) makes the library systole::NAME from the sources in the folders.
 #
 # Headers sit beside their sources. The layer's include root holds one link per folder, so they are included as

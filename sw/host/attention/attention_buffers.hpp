@@ -11,6 +11,9 @@ class AttentionBuffers {
  public:
   AttentionBuffers(const AttentionProblem& problem, const WorkloadRequest& request, const std::vector<Buffer>& scratch,
                    Bytes memory);
+  AttentionBuffers(const AttentionProblem& problem, const WorkloadRequest& request, bool stored_scores, Bytes memory)
+      : AttentionBuffers(problem, request, stored_scores ? std::vector{scores(problem)} : std::vector<Buffer>{},
+                         memory) {}
 
   /// The scratch of a kernel that stores the scores.
   static Buffer scores(const AttentionProblem& problem);

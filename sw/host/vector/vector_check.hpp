@@ -14,6 +14,14 @@ struct RowRoundings {
 std::optional<std::string> check_softmax(const Tensors& tensors, const RowRoundings& roundings);
 std::optional<std::string> check_rmsnorm(const Tensors& tensors, const RowRoundings& roundings);
 
+/// `depth` is RowRoundings::sum.
+inline std::optional<std::string> check_softmax(const Tensors& tensors, std::uint64_t depth) {
+  return check_softmax(tensors, RowRoundings{depth});
+}
+inline std::optional<std::string> check_rmsnorm(const Tensors& tensors, std::uint64_t depth) {
+  return check_rmsnorm(tensors, RowRoundings{depth});
+}
+
 /// Floats must be correctly rounded, and integers wrap.
 std::optional<std::string> check_add(const Tensors& tensors);
 

@@ -69,7 +69,7 @@ def test_hoppers_other_paths_have_their_latencies(measure):
 @pytest.mark.parametrize("gpu", PUBLISHED)
 def test_streams_of_loads_recover_the_bandwidths(measure, gpu):
     blocks = 2 * yaml.safe_load(systole(f"show {gpu}").stdout)["sm"]["count"]
-    cached = sustained_rate(measure, probes.read_all(9, 2, blocks), probes.read_all(9, 5, blocks), gpu)
+    cached = sustained_rate(measure, probes.read_all(9, 6, blocks), probes.read_all(9, 9, blocks), gpu)
     assert cached == pytest.approx(PUBLISHED[gpu]["l2_rate"], rel=0.1)
     cold = sustained_rate(measure, probes.read_all(9, 1, blocks), probes.read_all(60, 1, blocks), gpu)
     assert cold == pytest.approx(PUBLISHED[gpu]["dram_rate"], rel=0.1)

@@ -8,7 +8,7 @@ SMALL = {"sm.count": 6, "l2.size": "2MiB", "l2.bandwidth": "320GB/s", "l2.slices
          "hbm.channels": 8}  # fmt: skip
 PAGED = "--head-dim 128 --page-size 64 --append-kv"
 LONG = {
-    "persistent": "matmul -p h100 --m 1280 --n 1024 --k 4096 --transpose-b",
+    "persistent": "matmul -p h100 --m 1280 --n 1024 --k 4096 --transpose-b --set hbm.bandwidth=300GB/s",
     "waves": "matmul -p a100 --m 640 --n 1280 --k 2048 --transpose-b",
     "causal": f"attention -p h100 --heads 3 --kv-heads 1 --q-len 2560 --causal {PAGED}",
     "causal on mma": f"attention -p a100 --heads 16 --kv-heads 4 --q-len 768 --causal {PAGED}",
@@ -18,7 +18,7 @@ LONG = {
 
 
 def on_small_chip(workload, budget=100_000):
-    return f"{workload} {sets(SMALL)} --set sampling_budget={budget} --timing-only"
+    return f"{workload} {sets({key: value for key, value in SMALL.items() if key not in workload})} --set sampling_budget={budget} --timing-only"
 
 
 @pytest.mark.parametrize("name", LONG)

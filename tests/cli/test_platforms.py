@@ -26,6 +26,7 @@ def test_show_marks_every_value_and_reads_back(preset):
     assert systole("show copy.yaml").stdout == shown
     Path("t.trace").write_text("0x0 READ 0\n0x40 WRITE 0\n")
     work, group = ("t.trace", "hbm") if preset.startswith("dram") else (PRODUCT, "mxu")
+    group = "sm" if "kind: gpu" in shown else group
     original = report(f"{work} -p {preset}")
     assert timing(report(f"{work} -p copy.yaml")) == timing(original)
     assert original["platform"]["config"][group] == yaml.safe_load(shown)[group]

@@ -37,12 +37,12 @@ struct LoopRecord {
   std::vector<Lap> laps;
   unsigned witness = 0;
 
-  /// The sectors that the steps left out of the pass which has just ended would have missed in L2.
+  /// The sectors that the pass which has just ended would have missed in L2 with all its steps, if it left any out.
   std::uint64_t omitted_misses(const Tally& now) const {
     const auto start = std::find_if(laps.rbegin(), laps.rend(), [](const Lap& lap) { return lap.level != 0; });
     const auto steps = static_cast<std::uint64_t>(start - laps.rbegin());
     const std::uint64_t missed = now[kSectorsMissed] - (start == laps.rend() ? 0 : start->tally[kSectorsMissed]);
-    return steps == 0 ? 0 : missed * omitted[0] / steps;
+    return steps == 0 || omitted[0] == 0 ? 0 : missed * (steps + omitted[0]) / steps;
   }
 };
 

@@ -148,18 +148,9 @@ bool continues_product(const ptx::Code& code, const std::vector<bool>& targets, 
 }  // namespace
 
 /// Values that share a place in the register file share an entry, which keeps a scoreboard in the host's cache.
-void TimedCode::number_entries(const ptx::Code& code, bool values) {
+void TimedCode::number_entries(const ptx::Code& code) {
   constexpr std::uint32_t kUnset = ~0U;
   entry_of_.assign(code.registers, kUnset);
-  // A shuffle may read lanes that were never written, and those must not pass for an earlier value's unknown ones.
-  for (const ptx::Instruction& instruction : code.instructions) {
-    for (const ptx::Operand& input : instruction.inputs) {
-      if (!values && !input.constant && instruction.company == ptx::Company::kMembers &&
-          entry_of_[input.index] == kUnset) {
-        entry_of_[input.index] = static_cast<std::uint32_t>(entries_++);
-      }
-    }
-  }
   std::map<std::uint32_t, std::uint32_t> by_offset;
   const auto number = [&](const ptx::Operand& operand) {
     if (!operand.constant && entry_of_[operand.index] == kUnset) {
@@ -168,6 +159,20 @@ void TimedCode::number_entries(const ptx::Code& code, bool values) {
       entry_of_[operand.index] = entry->second;
     }
   };
+  // Data that comes late through the socket must hold back whatever else would use its place.
+  for (const ptx::Instruction& instruction : code.instructions) {
+    if (may_reach_global_memory(instruction.action)) {
+      std::ranges::for_each(instruction.outputs, number);
+    }
+  }
+  // A shuffle may read lanes that were never written, and those must not pass for an earlier value's unknown ones.
+  for (const ptx::Instruction& instruction : code.instructions) {
+    for (const ptx::Operand& input : instruction.inputs) {
+      if (!input.constant && instruction.company == ptx::Company::kMembers && entry_of_[input.index] == kUnset) {
+        entry_of_[input.index] = static_cast<std::uint32_t>(entries_++);
+      }
+    }
+  }
   for (const ptx::Instruction& instruction : code.instructions) {
     std::ranges::for_each(instruction.inputs, number);
     std::ranges::for_each(instruction.outputs, number);
@@ -223,7 +228,7 @@ void TimedCode::list_lines(const Step& step, bool values) {
 }
 
 TimedCode::TimedCode(const ptx::Code& code, const SmConfig& config) {
-  number_entries(code, config.values);
+  number_entries(code);
   const std::vector<bool> targets = branch_targets(code);
   for (const ptx::Instruction& instruction : code.instructions) {
     Step& step = steps_.emplace_back(Step{.instruction = &instruction});

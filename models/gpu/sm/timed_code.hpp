@@ -77,7 +77,7 @@ class TimedCode {
   };
 
   void list_lines(const Step& step, bool values);
-  void number_entries(const ptx::Code& code, bool values);
+  void number_entries(const ptx::Code& code);
   void list_registers(Step& step, bool continues_product);
 
   std::size_t entries_ = 0;

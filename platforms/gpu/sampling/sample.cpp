@@ -23,7 +23,9 @@ bool involves_others(const ptx::Instruction& instruction) {
 /// Writes cost DRAM nothing until L2 is full.
 std::uint64_t waves_to_fill(Bytes cache, const sm::Grid& grid, std::uint64_t wave_size, const Outlook& outlook) {
   const std::uint64_t bytes = outlook.bytes * grid.needs.threads * grid.launch.cluster.volume() * wave_size;
-  return bytes == 0 ? 1 : ceil_div(cache.count() * 5 / 4, bytes);
+  const bool fills =
+      static_cast<double>(bytes) * static_cast<double>(grid.clusters()) > cache.real() * static_cast<double>(wave_size);
+  return fills ? ceil_div(cache.count() * 5 / 4, bytes) : 1;
 }
 
 /// Roughly what it takes the host to simulate an instruction of one warp, in plain instructions.

@@ -23,9 +23,10 @@ unsigned imitate_ptxas(passes::FlowGraph& graph, unsigned register_budget) {
   passes::balance_pipes(graph);
   const passes::Pressure pressure(graph);
   passes::sink(graph, pressure);
-  const unsigned limit = passes::pressure_limit(pressure.peak(graph), register_budget);
+  const unsigned least = pressure.peak(graph);
+  const unsigned limit = passes::pressure_limit(least, register_budget);
   passes::schedule(graph, pressure, limit);
-  return std::min(pressure.peak(graph), limit);
+  return std::min(pressure.peak(graph), std::max(least, limit));
 }
 
 }  // namespace

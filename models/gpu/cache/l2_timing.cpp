@@ -5,7 +5,7 @@
 namespace systole {
 namespace {
 
-const L2Config& checked(const L2Config& config) {
+L2Config checked(const L2Config& config) {
   require(config.slices >= 1 && config.slices <= 4096, "L2", "slices must be from 1 to 4096");
   require(config.ways >= 1 && config.ways <= 64, "L2", "ways must be from 1 to 64");
   require(config.size.count() >= std::uint64_t{kLineSize} * config.ways && config.size <= 16_GiB, "L2",

@@ -36,7 +36,7 @@ constexpr std::array<SmCounter, 11> kSmCounters{{
     {"load_store_cycles", [](const sm::SmCore& core) { return core.pipe().passes(); }},
 }};
 
-const SmConfig& validated(const SmConfig& config, const char* name) {
+SmConfig validated(const SmConfig& config, const char* name) {
   in_context(name, [&] { validate(config); });
   return config;
 }

@@ -102,7 +102,7 @@ void SmCore::end_transfer(Block& block) {
 
 void SmCore::retire(Block& block) {
   const auto found = std::ranges::find(blocks_, &block, &std::shared_ptr<Block>::get);
-  const std::shared_ptr<Block> kept = *found;
+  const std::shared_ptr<Block> kept = std::move(*found);
   blocks_.erase(found);
   Grid& grid = block.grid;
   shared_taken_ -= grid.needs.allocated_shared();

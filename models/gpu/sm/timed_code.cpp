@@ -184,7 +184,7 @@ void TimedCode::list_registers(Step& step, bool continues_product) {
   const ptx::Instruction& instruction = *step.instruction;
   const std::size_t first = registers_.size();
   const auto add = [&](const ptx::Operand& operand) {
-    if (!operand.constant && !(continues_product && std::ranges::count(instruction.outputs, operand) != 0)) {
+    if (!operand.constant && (!continues_product || std::ranges::count(instruction.outputs, operand) == 0)) {
       registers_.push_back(entry_of_[operand.index]);
     }
   };

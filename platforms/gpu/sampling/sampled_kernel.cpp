@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <systole/gpu/sampling/sampled_kernel.hpp>
 
 namespace systole::sampling {
@@ -8,7 +9,7 @@ namespace {
 constexpr Cycles kSettling{4096};
 
 void scale(std::uint64_t& count, double ratio) {
-  count = static_cast<std::uint64_t>(static_cast<double>(count) * ratio + 0.5);
+  count = static_cast<std::uint64_t>(std::round(static_cast<double>(count) * ratio));
 }
 
 void scale_profile(KernelProfile& profile, const Amounts& ratios) {

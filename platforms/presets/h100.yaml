@@ -26,7 +26,7 @@ latency:
   l2: 280 cycles  # published
   tma: 105 cycles  # published
   cluster: 200 cycles  # published
-  block: 800 cycles  # fitted: to attention on short sequences
+  block: 1400 cycles  # fitted: to attention on short sequences
 power:
   tensor_slowdown: 0.42  # fitted: to library matmuls
   onset: 10us  # assumed

@@ -119,7 +119,6 @@ void SmCore::retire(Block& block) {
     block.stores_done = std::max({block.stores_done, warp.stores.all_done().value_or(0),
                                   warp.groups_of(ptx::Queue::kBulkCopies).all_done().value_or(0)});
   }
-  pipe_.displace(now_, block.loops.omitted_misses(block.tally));
   block.ended = true;
   if (blocks_.empty()) {
     events_.clear();

@@ -97,9 +97,9 @@ void keep_waves(Sample& sample, std::uint64_t cold, std::uint64_t count, bool al
   }
   keep(0, cold * size);
   sample.steady_from = sample.kept.size();
-  // Neighbours share data, so they stay together. Unlike blocks are taken in short runs, one from each stretch of the
-  // grid, at places that fall in with no period of its own.
-  const std::uint64_t run = alike ? size : ceil_div(size, 12);
+  // Neighbours share data, so they stay together. Unlike blocks come from each stretch of the grid, at places that fall
+  // in with no period of its own; short ones share little, and come in shorter runs.
+  const std::uint64_t run = alike || std::ranges::max(sample.steps) > kFewestSteps ? size : ceil_div(size, 3);
   const std::uint64_t runs = count * size / run;
   const std::uint64_t between = (whole - 1 - cold) * size;
   for (std::uint64_t i = 0; i < runs; ++i) {

@@ -44,9 +44,9 @@ __device__ __forceinline__ void follow(void**& link) {
 
 /// 128 loads each from L1, L2 and DRAM. `cold` is zeros that no cache holds.
 extern "C" __global__ void memory_latencies(unsigned* out, void** ring, const unsigned long long* cold) {
-  constexpr int kStep = 16;
-  for (int i = 0; i < 128; ++i) {
-    ring[i * kStep] = &ring[(i + 1) % 128 * kStep];
+  constexpr size_t kStep = 16;
+  for (size_t i = 0; i < 128; ++i) {
+    ring[i * kStep] = static_cast<void*>(&ring[(i + 1) % 128 * kStep]);
   }
   __threadfence();
   void** link = ring;
@@ -87,7 +87,7 @@ extern "C" __global__ void __launch_bounds__(512) rates(unsigned* out, unsigned 
 /// Each warp does 64 loads from shared memory in a round, with its lanes `stride` words apart.
 extern "C" __global__ void banks(unsigned* out, unsigned stride, int rounds) {
   __shared__ unsigned words[2048];
-  const SharedAddress address = shared_address(&words[threadIdx.x % 32 * stride]);
+  const SharedAddress address = shared_address(&words[size_t{threadIdx.x % 32} * stride]);
   unsigned sum = 0;
   time_block<64>(out, rounds, [&](int /*i*/) {
     unsigned word;
@@ -129,7 +129,7 @@ extern "C" __global__ void read_all(unsigned* out, const uint4* data, unsigned c
       for (unsigned k = 0; k < 4; ++k) {
         asm volatile("ld.global.cg.v4.u32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(got[k].x), "=r"(got[k].y), "=r"(got[k].z), "=r"(got[k].w)
-                     : "l"(data + i + k * threads));
+                     : "l"(data + i + size_t{k} * threads));
       }
       for (const uint4& one : got) {
         sum += one.x ^ one.y ^ one.z ^ one.w;

@@ -58,7 +58,7 @@ extern "C" __global__ void exchanges(unsigned* out, const unsigned* data) {
   barrier.init(1);
   fence_barrier_init();
   cluster_sync();
-  out += 8 * cluster_rank();
+  out += size_t{8} * cluster_rank();
   time_steps<32>(out, [&] { asm volatile("ld.volatile.shared::cluster.u32 %0, [%0];" : "+r"(link)); });
   cluster_sync();
   time_steps<32>(out + 1, [] {
@@ -69,7 +69,7 @@ extern "C" __global__ void exchanges(unsigned* out, const unsigned* data) {
   unsigned line = 0;
   time_steps<32>(out + 2, [&] {
     barrier.arrive_and_expect(128);
-    bulk_load(shared_address(landing), data + line++ % 32 * 32, 128, barrier);
+    bulk_load(shared_address(landing), data + size_t{line++ % 32} * 32, 128, barrier);
     barrier.wait(phase++ % 2);
   });
   time_steps<32>(out + 3, [&] {

@@ -97,10 +97,16 @@ void keep_waves(Sample& sample, std::uint64_t cold, std::uint64_t count, bool al
   }
   keep(0, cold * size);
   sample.steady_from = sample.kept.size();
-  // Neighbours share data, so they stay together. Unlike blocks come from each stretch of the grid, at places that fall
-  // in with no period of its own; short ones share little, and come in shorter runs.
+  // Neighbours share data, so they stay together: all of them, if the grid's first waves already show much of its
+  // variety. Otherwise unlike blocks come from each stretch of it, at places that fall in with no period of its own.
+  const auto spread = [&](std::uint64_t first) {
+    const auto [least, most] = std::ranges::minmax(std::span(sample.steps).first(first));
+    return most - least;
+  };
+  const bool in_one_run = !alike && 2 * spread((cold + count) * size) >= spread(clusters);
+  keep(cold * size, (in_one_run ? cold + count : cold) * size);
   const std::uint64_t run = alike || std::ranges::max(sample.steps) > kFewestSteps ? size : ceil_div(size, 3);
-  const std::uint64_t runs = count * size / run;
+  const std::uint64_t runs = in_one_run ? 0 : count * size / run;
   const std::uint64_t between = (whole - 1 - cold) * size;
   for (std::uint64_t i = 0; i < runs; ++i) {
     const std::uint64_t slack = alike ? 0 : between / runs - run;

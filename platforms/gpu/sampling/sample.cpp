@@ -103,9 +103,14 @@ void keep_waves(Sample& sample, std::uint64_t cold, std::uint64_t count, bool al
     const auto [least, most] = std::ranges::minmax(std::span(sample.steps).first(first));
     return most - least;
   };
-  const bool in_one_run = !alike && 2 * spread((cold + count) * size) >= spread(clusters);
-  keep(cold * size, (in_one_run ? cold + count : cold) * size);
-  const std::uint64_t run = alike || std::ranges::max(sample.steps) > kFewestSteps ? size : ceil_div(size, 3);
+  const bool brief = std::ranges::max(sample.steps) <= kFewestSteps;
+  std::uint64_t end = cold + count;
+  while (brief && end < std::min(kManyWaves / 2 + 1, whole - 2) && 2 * spread(end * size) < spread(clusters)) {
+    ++end;
+  }
+  const bool in_one_run = !alike && 2 * spread(end * size) >= spread(clusters);
+  keep(cold * size, (in_one_run ? end : cold) * size);
+  const std::uint64_t run = alike || !brief ? size : ceil_div(size, 3);
   const std::uint64_t runs = in_one_run ? 0 : count * size / run;
   const std::uint64_t between = (whole - 1 - cold) * size;
   for (std::uint64_t i = 0; i < runs; ++i) {

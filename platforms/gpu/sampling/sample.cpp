@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <systole/gpu/sampling/sample.hpp>
 
@@ -77,6 +78,25 @@ struct BlockEffort {
   double once = 0;
 };
 
+double mean_steps(const Sample& sample, std::uint64_t from, std::uint64_t to) {
+  const auto steps = std::span(sample.steps).subspan(from, to - from);
+  return std::accumulate(steps.begin(), steps.end(), 0.0) / static_cast<double>(steps.size());
+}
+
+/// Of these waves, the one whose blocks are nearest to the mean of all.
+std::uint64_t typical_wave(const Sample& sample, std::uint64_t from, std::uint64_t to) {
+  const double mean = mean_steps(sample, 0, sample.steps.size());
+  std::pair<double, std::uint64_t> best(HUGE_VAL, from);
+  for (std::uint64_t wave = from; wave < to; ++wave) {
+    double distance = 0;
+    for (const std::uint32_t steps : std::span(sample.steps).subspan(wave * sample.wave_size, sample.wave_size)) {
+      distance += std::abs(steps - mean);
+    }
+    best = std::min(best, {distance, wave});
+  }
+  return best.second;
+}
+
 /// Keeps the cold waves, `count` waves' worth from between, and the last whole wave; and the partial one, if there are
 /// few enough for it to matter.
 void keep_waves(Sample& sample, std::uint64_t cold, std::uint64_t count, bool alike) {
@@ -108,7 +128,8 @@ void keep_waves(Sample& sample, std::uint64_t cold, std::uint64_t count, bool al
   while (brief && end < std::min(kManyWaves / 2 + 1, whole - 2) && 2 * spread(end * size) < spread(clusters)) {
     ++end;
   }
-  const bool in_one_run = !alike && 2 * spread(end * size) >= spread(clusters);
+  const bool in_one_run = !alike && 2 * spread(end * size) >= spread(clusters) &&
+                          2 * mean_steps(sample, cold * size, end * size) >= mean_steps(sample, 0, clusters);
   keep(cold * size, (in_one_run ? end : cold) * size);
   const std::uint64_t run = alike || !brief ? size : ceil_div(size, 3);
   const std::uint64_t runs = in_one_run ? 0 : count * size / run;
@@ -117,7 +138,8 @@ void keep_waves(Sample& sample, std::uint64_t cold, std::uint64_t count, bool al
     const std::uint64_t slack = alike ? 0 : between / runs - run;
     const std::uint64_t start = alike ? i * (whole - 1 - cold) / runs * size : i * between / runs;
     const std::uint64_t first = cold * size + start + slack * ((i * 618 + 500) % 1000) / 1000;
-    keep(first, first + run);
+    const std::uint64_t chosen = runs == 1 && !alike ? typical_wave(sample, cold, whole - 1) * size : first;
+    keep(chosen, chosen + run);
   }
   sample.steady_to = sample.kept.size();
   keep((whole - 1) * size, whole < kManyWaves ? clusters : whole * size);

@@ -125,7 +125,8 @@ void keep_waves(Sample& sample, std::uint64_t cold, std::uint64_t count, bool al
   };
   const bool brief = std::ranges::max(sample.steps) <= kFewestSteps;
   std::uint64_t end = cold + count;
-  while (brief && end < std::min(kManyWaves / 2 + 1, whole - 2) && 2 * spread(end * size) < spread(clusters)) {
+  while (brief && spread(clusters) > 1 && end < std::min(kManyWaves / 2 + 1, whole - 2) &&
+         2 * spread(end * size) < spread(clusters)) {
     ++end;
   }
   const bool in_one_run = !alike && 2 * spread(end * size) >= spread(clusters) &&

@@ -18,6 +18,8 @@ from units import Unit, pack
 # What sources that are each right may show together: the compiler's errors, and a check that compares declarations.
 MAY_COME_FROM_JOINING = re.compile(r"error: .*\[(clang-diagnostic-error|bugprone-forward-declaration-namespace)")
 START_OF_FINDING = re.compile(r"^(?=/.*: error: )", re.MULTILINE)
+# Clang 19 finds a deprecated call inside GCC 12's std::stable_sort. The build's compiler reports the project's own.
+TIDY_FLAGS = ("-ferror-limit=0", "-Wno-deprecated-declarations")
 
 
 class Tidy:
@@ -37,7 +39,7 @@ class Tidy:
         with tempfile.TemporaryDirectory(dir=self.work) as folder:
             main_file = unit.main_file(Path(folder))
             done = subprocess.run(["clang-tidy-19", "--quiet", f"--config-file={self.config}", main_file, "--",
-                                   *unit.flags(), "-ferror-limit=0"], capture_output=True, text=True, errors="replace")
+                                   *unit.flags(), *TIDY_FLAGS], capture_output=True, text=True, errors="replace")
         if done.returncode == 0:
             return ""
 

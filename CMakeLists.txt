@@ -41,7 +41,7 @@ include(cmake/layers.cmake)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(SYSTOLE_DATA_DIR ${PROJECT_BINARY_DIR}/share/systole)
 
-foreach(folder sw/hal models platforms sw/host traces sw/cli)
+foreach(folder sw/hal models platforms sw/host sw/compiler traces sw/cli)
   add_subdirectory(${folder} ${on_demand})
 endforeach()
 if(SYSTOLE_CLANG)
@@ -52,7 +52,7 @@ else()
 endif()
 
 systole_precompile(systole_ptx <cmath>)
-foreach(target systole_common systole_models systole_conformance systole_platforms systole_host systole)
+foreach(target systole_common systole_models systole_conformance systole_platforms systole_host systole_compiler systole)
   systole_precompile(${target} <systemc> <tlm>)
 endforeach()
 

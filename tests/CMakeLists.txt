@@ -5,7 +5,7 @@ include(GoogleTest)
 function(systole_test_binary name pattern)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${pattern})
   add_executable(${name} main.cpp ${sources})
-  target_link_libraries(${name} PRIVATE GTest::gmock systole::conformance systole::host systole::traces
+  target_link_libraries(${name} PRIVATE GTest::gmock systole::conformance systole::compiler systole::traces
                         PkgConfig::SYSTOLE_HWY)
   target_include_directories(${name} PRIVATE .)
   target_compile_definitions(${name} PRIVATE SYSTOLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"

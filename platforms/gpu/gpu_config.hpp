@@ -7,6 +7,7 @@
 #include <systole/link/link_config.hpp>
 #include <systole/numerics/data_type.hpp>
 #include <systole/sm/sm_config.hpp>
+#include <vector>
 
 namespace systole {
 
@@ -18,6 +19,29 @@ struct LaunchCosts {
   Cycles graph{};
   Cycles programmatic{};  ///< From the moment that the kernel before allows it.
   Cycles copy{};
+  Cycles collective{};
+};
+
+/// The links between one GPU and a switch.
+struct GpuLinks {
+  Bandwidth bandwidth{};  ///< Of them all, each way. 0 if there are none.
+  Cycles latency{};       ///< From one GPU to another.
+  Bytes packet{};         ///< The most that one carries.
+  Bytes overhead{};       ///< Of each packet. A request to read has only this.
+};
+
+/// Which GPUs there are, and what joins them.
+struct ClusterConfig {
+  static constexpr unsigned kMostGpus = 576;
+
+  std::vector<unsigned> chip_of_rank{0};  ///< Each of the chips once.
+  unsigned domain = 8;                    ///< So many chips in a row share an NVSwitch.
+  bool switch_reduces = false;
+  GpuLinks nvlink{};
+  GpuLinks infiniband{};
+
+  unsigned gpus() const { return static_cast<unsigned>(chip_of_rank.size()); }
+  unsigned domain_of(unsigned rank) const { return chip_of_rank[rank] / domain; }
 };
 
 struct GpuConfig {
@@ -29,6 +53,7 @@ struct GpuConfig {
   LaunchCosts launch{};
   bool sampling = true;                        ///< Whether a long timing-only run may be sampled.
   std::uint64_t sampling_budget = 20'000'000;  ///< About how many warp instructions of a kernel it then simulates.
+  ClusterConfig cluster{};
 };
 
 Schema gpu_schema();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <systole/sm/kernel_launch.hpp>
 #include <systole/sm/kernel_profile.hpp>
@@ -10,24 +11,34 @@
 namespace systole {
 
 /// Between device memory, from hal::map::kHbm, and the host's, from hal::map::kHostMemory, or within device memory.
+/// In a cluster one end may be a peer's memory, and only then may there be several rows.
 struct MemoryCopy {
   Address from = 0;
   Address to = 0;
-  Bytes size{};
+  Bytes size{};  ///< Of a row.
+  std::uint64_t rows = 1;
+  Bytes from_pitch{};
+  Bytes to_pitch{};
 };
+
+/// It ends as soon as it may start.
+struct NoWork {};
 
 enum class LaunchMode : std::uint8_t {
   kStream,
   kGraph,
   kProgrammatic,  ///< It may start once the kernel before it in its stream allows, and waits for that in its own code.
+  kCollective,    ///< Through a library of collectives.
 };
 
 /// Commands of one stream run in order. Those of different streams share the chip.
 struct StreamCommand {
-  std::variant<KernelLaunch, MemoryCopy> work;
+  std::variant<KernelLaunch, MemoryCopy, NoWork> work;
   unsigned stream = 0;
   LaunchMode mode = LaunchMode::kStream;
   std::vector<std::size_t> after{};  ///< Earlier commands of any stream, by the numbers that submit() gave.
+  unsigned signals = 0;              ///< It also waits for so many calls of GpuChip::signal().
+  std::function<void(Cycles)> on_finished{};
 };
 
 /// What became of a command.

@@ -37,6 +37,15 @@ struct Place {
   std::int64_t offset = 0;
 };
 
+enum class Reduction : std::uint8_t { kNone, kAdd, kMin, kMax, kIncrement, kDecrement, kAnd, kOr, kXor };
+
+/// What multimem.ld_reduce makes of the elements that several GPUs hold.
+struct SwitchReduction {
+  Reduction reduction = Reduction::kNone;
+  Type type = Type::kB32;
+  bool in_singles = false;  ///< .acc::f32: only the last sum is rounded.
+};
+
 /// Address -> one output for each element. A narrow output takes up to 4 bytes, and a wide one 8.
 struct Load {
   Place place;
@@ -44,6 +53,7 @@ struct Load {
   bool sign_extends = false;  ///< A 1- or 2-byte element, to 32 bits. Otherwise zeros fill the lane.
   bool skips_l1 = false;      ///< .cg, .cv or L1::no_allocate.
   bool ordered = false;       ///< Volatile, relaxed or acquire: it skips L1, and keeps its place among accesses.
+  SwitchReduction multimem{};
 };
 
 /// Address, one input for each element.
@@ -51,6 +61,7 @@ struct Store {
   Place place;
   std::uint8_t element_size = 4;
   bool ordered = false;  ///< A release is a Fence and then this.
+  bool multimem = false;
 };
 
 /// The new value of an element in memory. `second` is only for a compare-and-swap, and is what it stores.
@@ -63,6 +74,7 @@ struct Atomic {
   std::uint8_t elements = 1;
   Combine combine = nullptr;
   Combine combine_in_shared = nullptr;  ///< If set, it serves a generic address that falls in shared memory.
+  bool multimem = false;
 };
 
 /// Address. It never faults.
@@ -113,8 +125,6 @@ struct BulkCopy {
   Combine combine = nullptr;  ///< For a reduction, with its element's size.
   std::uint8_t element_size = 0;
 };
-
-enum class Reduction : std::uint8_t { kNone, kAdd, kMin, kMax, kIncrement, kDecrement, kAnd, kOr, kXor };
 
 /// The same through a tensor map: shared address, the map's generic address, mbarrier, multicast mask, and then the
 /// coordinates, innermost first.

@@ -19,6 +19,11 @@ struct KernelLaunch {
   Bytes dynamic_shared{};
   unsigned registers = 0;  ///< Of a thread, as ptxas reports. With 0, the kernel's estimate serves.
   std::vector<std::byte> parameters{};
+  bool explicit_cluster = false;  ///< A cluster was asked for, if only of one block.
+
+  /// For a kernel whose blocks keep step with those of other GPUs. Unless it is 0, a sampled run cuts the marked loop
+  /// of every block to this many steps.
+  std::uint32_t sampled_steps = 0;
 };
 
 /// What a block takes of an SM.

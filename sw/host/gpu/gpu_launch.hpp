@@ -14,12 +14,28 @@
 
 // Work for a GPU, in terms of a job's buffers: what a launch file says, and what the planners make. Each `origin` is
 // like "launch.yaml:7", and empty for a planner's. Buffers get their addresses only when the launch is bound, so an
-// address reaches a kernel only as a BufferArgument or a TensorMapArgument.
+// address reaches a kernel only as a BufferArgument or a TensorMapArgument. In a cluster, every GPU has all the
+// buffers and takes all the steps.
 namespace systole {
+
+/// Which GPU's copy of a buffer is meant.
+struct Peer {
+  enum class Kind : std::uint8_t {
+    kOwn,
+    kRank,       ///< That of rank `number`.
+    kShift,      ///< That of the rank `number` places on, round the cluster.
+    kEach,       ///< An array with the address of each rank's.
+    kMulticast,  ///< Those of the whole NVLink domain at once, for `multimem`.
+  };
+
+  Kind kind = Kind::kOwn;
+  std::int64_t number = 0;
+};
 
 struct BufferArgument {
   std::string buffer;
   std::uint64_t offset = 0;  ///< Bytes.
+  Peer peer{};
 };
 
 /// Types that a parameter may have, but no buffer.
@@ -27,8 +43,12 @@ enum class ScalarType : std::uint8_t { kF64, kI16, kU16 };
 inline constexpr std::array<std::string_view, 3> kScalarTypeNames{"f64", "i16", "u16"};
 
 struct NumberArgument {
+  /// The GPU's rank, or the count of ranks, can take the place of `bits`.
+  enum class Source : std::uint8_t { kBits, kRank, kRanks };
+
   std::variant<DataType, ScalarType> type = DataType::kU64;
   std::uint64_t bits = 0;
+  Source source = Source::kBits;
 
   std::string_view type_name() const;
   std::uint64_t size() const;
@@ -43,6 +63,7 @@ struct TensorMapArgument {
   Shape shape{};             ///< The buffer's, if empty.
   Shape strides{};           ///< Bytes, of all but the innermost dimension. Dense, if empty.
   std::uint64_t offset = 0;  ///< Bytes.
+  Peer peer{};
 };
 
 struct GpuArgument;
@@ -68,6 +89,7 @@ struct KernelCall {
   std::optional<unsigned> registers{};
   std::vector<GpuArgument> arguments{};
   std::map<std::string, std::string, std::less<>> origins{};  ///< By the launch file's keys.
+  std::uint32_t sampled_steps = 0;                            ///< See KernelLaunch.
 };
 
 /// A whole buffer, between its copy on the host and the device.
@@ -80,14 +102,36 @@ struct BufferCopy {
   std::string default_name() const { return buffer + (way == Way::kToDevice ? "-to-device" : "-to-host"); }
 };
 
+/// By a copy engine, between a GPU's own memory and a peer's, or within its own.
+struct PeerCopy {
+  BufferArgument from;
+  BufferArgument to;
+  Bytes size;  ///< Of a row.
+  std::uint64_t rows = 1;
+  Bytes from_pitch{};
+  Bytes to_pitch{};
+};
+
+using GpuWork = std::variant<KernelCall, BufferCopy, PeerCopy, NoWork>;
+
 struct GpuStep {
+  /// An earlier step on another GPU: of one rank, of a shifted one, or of each.
+  struct OnPeer {
+    std::size_t step;
+    Peer peer;
+  };
+
   std::string name;
-  std::variant<KernelCall, BufferCopy> work;
+  GpuWork work;
   unsigned stream = 0;
   LaunchMode mode = LaunchMode::kGraph;
   std::vector<std::size_t> after{};  ///< Earlier steps.
-  std::uint64_t flops = 0;           ///< A planner's count. A user's kernel is counted as it runs.
+  std::uint64_t flops = 0;           ///< A planner's count, of all GPUs. A user's kernel is counted as it runs.
   std::string origin{};
+  std::vector<GpuWork> by_rank{};  ///< Where ranks differ: what each does in place of `work`.
+  std::vector<OnPeer> after_peers{};
+
+  const GpuWork& work_of(unsigned rank) const { return by_rank.empty() ? work : by_rank[rank]; }
 };
 
 using GpuLaunch = std::vector<GpuStep>;

@@ -19,10 +19,10 @@ TEXT
 
 build_packages=(g++ cmake ninja-build pkg-config ccache clang-19 lld-19 libsystemc-dev libboost-dev
   libboost-filesystem-dev libboost-program-options-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
-  libelf-dev libdw-dev libhwy-dev)
+  libelf-dev libdw-dev libhwy-dev libjs-chart.js)
 cpack_packages=(dpkg-dev file)
 test_packages=("${cpack_packages[@]}" git verilator libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml
-  gdb-multiarch)
+  gdb-multiarch chromium)
 bench_packages=(libbenchmark-dev libopenblas-dev python3 verilator)
 lint_packages=(clang-format-19 clang-tidy-19)
 

@@ -19,6 +19,9 @@ struct Command {
   boost::container::static_vector<StridedRange, 10> writes{};
   Cycles submitted{};
   Cycles started{};
+  Cycles startup{};   ///< From its start to its first request, if the unit has such a delay.
+  Cycles least{};     ///< For a copy: what the unit's own bandwidth allows, with ideal memories.
+  bool held = false;  ///< After its start, its work had to wait for the unit to get on with earlier work.
 
   template <class Descriptor>
   Descriptor as() const {

@@ -44,6 +44,9 @@ class CommandUnit : public ActiveUnit {
   /// Why take() last gave nothing: idle, semaphore or hazard.
   State blocked() const { return blocked_; }
 
+  /// Sets `held` in a running command.
+  void hold(std::uint64_t id) { commands_[id - commands_.front().id].held = true; }
+
   /// Finishes the oldest command.
   void finish(Cycles now);
 

@@ -35,6 +35,9 @@ class Memory : public Unit, private TargetHandler {
   Cycles time_request(Cycles at, Direction direction, const StridedRange& range);
   SparseStorage& bytes() { return *storage_; }
 
+  /// The least that a request takes, which is what one access through DMI is charged.
+  virtual Cycles unloaded_latency() const = 0;
+
   Cycles last_active() const override { return Cycles{busy_.end()}; }
 
  protected:
@@ -43,9 +46,6 @@ class Memory : public Unit, private TargetHandler {
 
   /// The cycle in which a request made in cycle `at` is answered.
   virtual Cycles serve(Cycles at, Direction direction, const StridedRange& range) = 0;
-
-  /// What one access through DMI should be charged.
-  virtual Cycles unloaded_latency() const = 0;
 
   void mark_busy(Cycles from, Cycles to);
   Bytes moved(Direction direction) const { return direction == Direction::kRead ? read_ : written_; }

@@ -8,6 +8,11 @@ namespace systole {
 /// The spans of time in which a shared resource is taken. The owner chooses the unit of time.
 class Timeline {
  public:
+  struct Span {
+    std::uint64_t from;
+    std::uint64_t to;
+  };
+
   /// Takes the earliest `length` of free time from `from` on, filling gaps, and returns where that ends.
   std::uint64_t reserve(std::uint64_t from, std::uint64_t length);
 
@@ -20,15 +25,13 @@ class Timeline {
   /// All the time taken before `end`, forgotten spans included.
   std::uint64_t taken_before(std::uint64_t end) const;
 
+  /// Those not yet forgotten.
+  const std::vector<Span>& spans() const { return spans_; }
+
   /// Where the last span ends.
   std::uint64_t end() const { return end_; }
 
  private:
-  struct Span {
-    std::uint64_t from;
-    std::uint64_t to;
-  };
-
   std::vector<Span> spans_;  ///< In order, and none touching the next.
   std::uint64_t forgotten_ = 0;
   std::uint64_t end_ = 0;

@@ -27,10 +27,23 @@ struct Diagnosis {
 /// What every block of hardware has: a clock, probes, counters, and an account of its cycles.
 class Unit : public sc_core::sc_module {
  public:
+  struct Counter {
+    std::string_view name;
+    std::function<std::uint64_t()> read;
+  };
+
   CycleClock& clock() const { return *clock_; }
+
+  /// Like "mxu". SystemC has taken the name kind().
+  std::string_view unit_kind() const { return kind_; }
+  const std::vector<Counter>& counters() const { return counters_; }
 
   /// Listen before the simulation starts.
   virtual ProbeSet& probes() { return probes_; }
+
+  /// The same set, without declaring those that cost time or memory, such as each PE's. It holds `busy` and any
+  /// `state`.
+  ProbeSet& basic_probes() { return probes_; }
 
   /// The unit's account of the cycles before `end`, which is not before the present one.
   UnitRecord record(Cycles end) const;
@@ -52,11 +65,6 @@ class Unit : public sc_core::sc_module {
   virtual std::optional<Diagnosis> unfinished() const { return std::nullopt; }
 
  protected:
-  struct Counter {
-    std::string_view name;
-    std::function<std::uint64_t()> read;
-  };
-
   Unit(const sc_core::sc_module_name& name, std::string_view kind, Frequency frequency, SharedClock clock);
 
   virtual std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const = 0;
@@ -65,7 +73,6 @@ class Unit : public sc_core::sc_module {
   virtual double load(const UnitRecord& record, Cycles end) const;
 
   void declare_counter(std::string_view counter_name, std::function<std::uint64_t()> read);
-  const std::vector<Counter>& counters() const { return counters_; }
   Probe& declare_probe(Probe::Declaration declaration) { return probes_.declare(std::move(declaration)); }
   const CycleWindow& seen() const { return probes_.seen(); }
 

@@ -6,6 +6,7 @@
 #include <systole/common/unit_record.hpp>
 #include <systole/common/units.hpp>
 #include <systole/report/kernel_record.hpp>
+#include <systole/report/verdict.hpp>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -30,6 +31,13 @@ struct RunRecord {
     std::uint64_t flops;
     std::optional<InStream> in_stream{};
     std::optional<KernelRecord> kernel{};
+    std::optional<Bytes> memory_bytes{};  ///< Read from and written to device memory, if that is known.
+  };
+
+  /// Where a setting's value comes from.
+  struct Source {
+    std::string mark;  ///< Like "published".
+    std::string note;
   };
 
   struct Traffic {
@@ -40,8 +48,10 @@ struct RunRecord {
 
   std::string platform;
   std::vector<std::pair<std::string, SettingValue>> settings;  ///< By dotted key.
+  std::vector<std::pair<std::string, Source>> sources;         ///< By dotted key.
   Frequency clock;
-  double peak_flops = 0;  ///< A second, of the cores in use, at the workload's type.
+  double peak_flops = 0;      ///< A second, of the cores in use, at the workload's type.
+  double peak_bandwidth = 0;  ///< Bytes a second, of all the chips' device memory; 0 if there is none.
 
   std::string workload;
   std::string summary;
@@ -51,6 +61,7 @@ struct RunRecord {
   Cycles cycles;
   std::vector<Step> steps;  ///< Those that finished.
   std::vector<UnitRecord> units;
+  Verdict verdict;
   Check check = Check::kSkipped;
   std::vector<std::string> failures;  ///< Why the simulated program failed, if it did.
   double host_seconds = 0;

@@ -2,6 +2,7 @@
 
 #include <systole/common/port_config.hpp>
 #include <systole/common/units.hpp>
+#include <systole/hal/torus.hpp>
 
 namespace systole {
 
@@ -14,6 +15,10 @@ struct ScalarConfig {
     unsigned dma_count = 0;
     Bytes vmem_size{};
     unsigned vpu_count = 0;
+    unsigned chip = 0;
+    unsigned rank = 0;
+    unsigned port_count = 0;
+    hal::Torus slice{};
   };
 
   Frequency clock = 1_GHz;

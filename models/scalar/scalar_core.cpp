@@ -56,6 +56,16 @@ ScalarCore::ScalarCore(const sc_core::sc_module_name& name, const Config& config
   bank().constant(hal::control::kDmaCount, around.dma_count);
   bank().constant(hal::control::kVmemSize, around.vmem_size.count());
   bank().constant(hal::control::kVpuCount, around.vpu_count);
+  bank().constant(hal::control::kChip, around.chip);
+  bank().constant(hal::control::kRank, around.rank);
+  bank().constant(hal::control::kChipCount, around.slice.count());
+  bank().constant(hal::control::kPortCount, around.port_count);
+  const Config::Surroundings& kept = config_.surroundings;
+  bank().computed(hal::control::kCoordinates,
+                  [&kept](std::size_t axis) { return kept.slice.coordinates(kept.rank).at[axis]; });
+  bank().computed(hal::control::kSliceSize, [&kept](std::size_t axis) { return kept.slice.size[axis]; });
+  bank().computed(hal::control::kSliceWraps, [&kept](std::size_t axis) { return kept.slice.wraps[axis] ? 1U : 0U; });
+  bank().constant(hal::control::kSliceTwisted, around.slice.twisted ? 1 : 0);
   bank().stored(hal::control::kArguments, arguments_);
   bank().stored(hal::control::kImage, {&image_, 1});
   bank().action(hal::control::kLoad, [this](std::uint64_t size, Cycles) { load_image(Bytes{size}); });

@@ -22,6 +22,13 @@ Platform::Platform(const sc_core::sc_module_name& name, Frequency frequency, Sha
 std::vector<Unit*> Platform::units() const {
   std::vector<Unit*> found;
   collect(*this, found);
+  for (sc_core::sc_module* module : adopted_) {
+    if (auto* unit = dynamic_cast<Unit*>(module)) {
+      found.push_back(unit);
+    } else {
+      collect(*module, found);
+    }
+  }
   return found;
 }
 

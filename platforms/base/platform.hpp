@@ -27,8 +27,12 @@ class Platform : public sc_core::sc_module {
 
   const SharedClock& shared_clock() const { return clock_; }
 
+  /// Counts a module's units among its own, although it is no child.
+  void adopt(sc_core::sc_module& module) { adopted_.push_back(&module); }
+
  private:
   SharedClock clock_;
+  std::vector<sc_core::sc_module*> adopted_;
 };
 
 }  // namespace systole

@@ -2,10 +2,12 @@
 
 #include <memory>
 #include <span>
+#include <string_view>
 #include <systole/array/bare_array_config.hpp>
 #include <systole/gpu/gpu_config.hpp>
 #include <systole/memory/bare_dram_config.hpp>
 #include <systole/numerics/data_type.hpp>
+#include <systole/pod/slice.hpp>
 #include <systole/tpu/tpu_config.hpp>
 #include <variant>
 
@@ -36,5 +38,12 @@ double nominal_peak(const PlatformConfig& config, DataType type);
 
 /// With `values` off it takes the same cycles, but moves no tensors and does no arithmetic.
 std::unique_ptr<Platform> make_platform(const PlatformConfig& config, bool values);
+
+/// Reads a shape like "4x4x8" or "8", and gives it the platform's wrap-around. Throws InputError, with the nearest
+/// shapes that work, if the platform cannot form it.
+Slice slice_of(const PlatformConfig& config, std::string_view shape);
+
+/// A Pod of the slice's chips, even of one.
+std::unique_ptr<Platform> make_platform(const PlatformConfig& config, const Slice& slice, bool values);
 
 }  // namespace systole

@@ -43,7 +43,7 @@ struct Parser {
 
   SettingValue operator()(const std::string&) const {
     std::string word = lower_case(one_line(text));
-    if (std::ranges::find(setting.choices, word) == setting.choices.end()) {
+    if (!setting.choices.empty() && std::ranges::find(setting.choices, word) == setting.choices.end()) {
       throw InputError{fmt::format("{} is not one of {}", in_quotes(text), setting.allowed())};
     }
     return word;
@@ -70,6 +70,8 @@ Setting Setting::boolean(std::string_view key, std::string_view about) {
   return {std::string{key}, false, true, {}, std::string{about}, {}};
 }
 
+Setting Setting::text(std::string_view key, std::string_view about) { return choice(key, {}, about); }
+
 Setting Setting::or_default(std::string_view text) const {
   Setting setting = *this;
   setting.default_text = text;
@@ -80,12 +82,15 @@ std::string Setting::allowed() const {
   if (!choices.empty()) {
     return list_of(choices);
   }
+  if (std::holds_alternative<std::string>(least)) {
+    return "text";
+  }
   return std::holds_alternative<bool>(least) ? "true or false" : to_text(least) + " to " + to_text(most);
 }
 
 SettingValue Setting::parse(std::string_view text) const {
   SettingValue value = std::visit(Parser{*this, text}, least);
-  if (choices.empty() && (value < least || value > most)) {
+  if (!std::holds_alternative<std::string>(value) && (value < least || value > most)) {
     throw InputError{fmt::format("{} is out of range; give {}", in_quotes(text), allowed())};
   }
   return value;

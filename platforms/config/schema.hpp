@@ -38,6 +38,9 @@ struct Setting {
   static Setting ratio(std::string_view key, double least, double most, std::string_view about);
   static Setting choice(std::string_view key, std::vector<std::string> words, std::string_view about);
   static Setting boolean(std::string_view key, std::string_view about);
+
+  /// Any one line, which whoever reads the description must check.
+  static Setting text(std::string_view key, std::string_view about);
   Setting or_default(std::string_view text) const;
 
   /// Like "1MHz to 10GHz" or "ws, os or is".

@@ -7,6 +7,7 @@
 #include <systole/hal/memory_map.hpp>
 #include <systole/link/link_config.hpp>
 #include <systole/mxu/mxu_config.hpp>
+#include <systole/pod/ici_config.hpp>
 #include <systole/scalar/scalar_config.hpp>
 #include <systole/sram/sram_config.hpp>
 #include <systole/vpu/vpu_config.hpp>
@@ -49,6 +50,8 @@ struct TpuConfig {
   /// Whether to build the host's memory, the link to it, and a DMA engine for the host to drive.
   bool with_host = false;
   LinkConfig pcie{};
+
+  IciConfig ici{};  ///< It matters only in a slice.
 };
 
 /// Where a chip's register socket shows what one of its cores knows as `address`, be it a register or VMEM.

@@ -22,6 +22,14 @@ inline constexpr Register kMxuCount{"mxu_count", 0x050, Access::kRead, "MXUs in 
 inline constexpr Register kDmaCount{"dma_count", 0x058, Access::kRead, "DMA engines in this TensorCore."};
 inline constexpr Register kVmemSize{"vmem_size", 0x060, Access::kRead, "Bytes of VMEM."};
 inline constexpr Register kVpuCount{"vpu_count", 0x068, Access::kRead, "1 if this TensorCore has a VPU, else 0."};
+inline constexpr Register kChip{"chip", 0x070, Access::kRead, "This chip's number in its slice."};
+inline constexpr Register kRank{"rank", 0x078, Access::kRead, "The rank that is placed on this chip."};
+inline constexpr Register kChipCount{"chip_count", 0x080, Access::kRead, "Chips in the slice."};
+inline constexpr Register kPortCount{"port_count", 0x088, Access::kRead, "ICI ports: 4 or 6, or 0 without a slice."};
+inline constexpr Register kCoordinates{"coordinates", 0x090, Access::kRead, "The rank's place along each axis.", 3};
+inline constexpr Register kSliceSize{"slice_size", 0x0a8, Access::kRead, "Chips along each axis.", 3};
+inline constexpr Register kSliceWraps{"slice_wraps", 0x0c0, Access::kRead, "1 for each axis that wraps round.", 3};
+inline constexpr Register kSliceTwisted{"slice_twisted", 0x0d8, Access::kRead, "1 if the torus is twisted."};
 inline constexpr Register kArguments{"arguments", 0x200, Access::kReadWrite, "The kernel's arguments.", kArgumentWords};
 
 }  // namespace systole::hal::control

@@ -82,6 +82,7 @@ class Allocator {
   }
 
   Semaphore semaphore() { return Semaphore(semaphores_++); }
+  unsigned semaphore_index() { return semaphores_++; }
 
  private:
   Address next_ = map::kVmem;

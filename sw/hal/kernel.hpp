@@ -3,6 +3,7 @@
 #include <systole/hal/array.hpp>
 #include <systole/hal/pipeline.hpp>
 #include <systole/hal/print.hpp>
+#include <systole/hal/remote.hpp>
 #include <systole/hal/signature.hpp>
 #include <systole/hal/vpu_builder.hpp>
 

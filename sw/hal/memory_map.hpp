@@ -20,6 +20,7 @@ inline constexpr Address kSemaphores = kRegisters + 0x1'0000;
 constexpr Address dma(uint64_t index) { return kRegisters + 0x2'0000 + index * kUnitSpan; }
 constexpr Address mxu(uint64_t index) { return kRegisters + 0x4'0000 + index * kUnitSpan; }
 inline constexpr Address kVpu = kRegisters + 0x8'0000;
+constexpr Address send_queue(uint64_t index) { return kRegisters + 0x9'0000 + index * kUnitSpan; }
 
 inline constexpr Address kVmem = 0x2000'0000;
 

@@ -48,6 +48,21 @@ void fill(const Store& store, std::vector<Buffer>& buffers, Bytes gap) {
 
 }  // namespace
 
+Buffer::Spread Buffer::Spread::stacked(unsigned ranks, const Shape& each) {
+  Shape whole = each;
+  whole.insert(whole.begin(), ranks);
+  return split(whole, 0, 1);
+}
+
+Buffer::Spread Buffer::Spread::split(const Shape& whole, std::size_t axis, std::uint64_t length) {
+  return {whole, [=](unsigned rank) {
+            Block block{Shape(whole.size()), whole};
+            block.start.at(axis) = std::min(rank * length, whole[axis]);
+            block.size[axis] = std::min(length, whole[axis] - block.start[axis]);
+            return block;
+          }};
+}
+
 void place_buffers(std::vector<Buffer>& buffers, Bytes hbm, Bytes cmem, Bytes gap) {
   fill({Buffer::Place::kHbm, hal::map::kHbm, hbm, "device memory (HBM)", "hbm.size"}, buffers, gap);
   fill({Buffer::Place::kCmem, hal::map::kCmem, cmem, "CMEM", "cmem.size"}, buffers, gap);

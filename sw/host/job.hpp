@@ -17,7 +17,7 @@ namespace systole {
 
 class Program;
 
-/// A tensor in device memory.
+/// A tensor in device memory. On a slice every chip has it, with the same shape and at the same address.
 struct Buffer {
   enum class Role : std::uint8_t {
     kInput,    ///< Seeded random, unless a file fills it.
@@ -46,9 +46,30 @@ struct Buffer {
     bool to_host = false;
   };
 
+  /// How the whole tensor, which files, checks and `contents` hold, lies over the ranks of a slice.
+  struct Spread {
+    /// In the whole's axes. It may be empty, or overlap another rank's; of those the lowest rank's is read back.
+    struct Block {
+      Shape start;
+      Shape size;
+    };
+
+    Shape whole;
+
+    /// A rank's block lies in the first corner of its buffer, and the rest of that starts as zeros. Axes of the whole
+    /// before those that the buffer has are of size 1 in each block.
+    std::function<Block(unsigned rank)> block;
+
+    /// [ranks, ...each], with one rank's tensor in each row.
+    static Spread stacked(unsigned ranks, const Shape& each);
+
+    /// Cut along one axis into blocks of `length`, in the order of the ranks. The last may be short or empty.
+    static Spread split(const Shape& whole, std::size_t axis, std::uint64_t length);
+  };
+
   std::string name;
   DataType type;
-  Shape shape;
+  Shape shape;  ///< On one chip.
   Role role;
   Address address = 0;
   std::optional<Tensor> contents{};  ///< If the planner has settled them, whatever the role.
@@ -56,7 +77,9 @@ struct Buffer {
   std::optional<Address> host_address{};  ///< If it starts or ends in the host's memory.
   std::optional<Layout> layout{};
   std::optional<Copies> copies{};  ///< Without it, the role says whether it ends in the host's memory.
+  std::optional<Spread> spread{};  ///< Without it, every chip starts with the same, and rank 0's is read back.
 
+  const Shape& whole_shape() const { return spread ? spread->whole : shape; }
   bool starts_on_host() const { return host_address && (!copies || copies->first_to_device); }
   bool ends_on_host() const { return host_address && (copies ? copies->to_host : role == Role::kOutput); }
   bool starts_as_zeros() const { return role == Role::kOutput && !contents; }
@@ -73,6 +96,10 @@ struct FirmwareLaunch {
   std::string kernel;  ///< The name of a shipped kernel.
   std::vector<std::vector<std::uint64_t>> arguments;
   std::shared_ptr<const Program> program{};  ///< A user's own kernel, in place of a shipped one.
+
+  /// On a slice. Off: every chip's cores get the same `arguments`. On: they list rank 0's cores, then rank 1's, and so
+  /// on.
+  bool by_rank = false;
 
   template <class T>
   void add_core(const T& its_arguments) {
@@ -98,11 +125,22 @@ struct Job {
   std::vector<Buffer> buffers;
   std::variant<FirmwareLaunch, CommandLaunch, TraceLaunch, GpuLaunch> launch;
 
-  std::uint64_t flops = 0;
+  std::uint64_t flops = 0;  ///< Of all chips.
   DataType flop_type = DataType::kBf16;
 
   /// Compares the outputs with a plain reference, given every buffer, and says what is wrong.
   std::function<std::optional<std::string>(const Tensors&)> check;
+
+  /// A textbook's least time for a slice's communication, which reports show beside the result.
+  struct LowerBound {
+    Picoseconds time;
+    std::string formula;  ///< Like "2(n-1)/n x 1 GiB / 600 GB/s".
+  };
+  std::optional<LowerBound> lower_bound{};
+
+  /// On a slice of GPUs, the steps of each rank in place of `launch`, which then holds rank 0's. If it is empty, every
+  /// GPU takes those of `launch`.
+  std::vector<GpuLaunch> steps_by_rank{};
 
   /// Nothing is then known of it beforehand, not even its flops.
   bool is_users_kernel() const;

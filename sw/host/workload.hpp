@@ -26,6 +26,7 @@ struct WorkloadRequest {
   std::map<std::string, InputFile, std::less<>> inputs;     ///< By buffer.
   std::string kernel;                                       ///< One of the workload's, or empty for the fastest.
   std::uint64_t seed = 0;
+  Slice slice{};  ///< One chip, unless the workload runs on slices.
 
   bool has(std::string_view option) const { return options.contains(option); }
   std::optional<DataType> type(std::string_view option) const;
@@ -63,6 +64,7 @@ struct Workload {
   std::vector<std::string> inputs;   ///< The buffers that a file may fill.
   std::vector<std::string> kernels;  ///< On any platform.
   std::function<Job(const WorkloadRequest&, const PlatformConfig&)> plan;
+  bool runs_on_slices = false;  ///< If not, a slice of several chips is refused before it is asked to plan.
 };
 
 std::span<const Workload> builtin_workloads();

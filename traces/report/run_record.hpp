@@ -6,6 +6,7 @@
 #include <systole/common/unit_record.hpp>
 #include <systole/common/units.hpp>
 #include <systole/report/kernel_record.hpp>
+#include <systole/report/slice_record.hpp>
 #include <systole/report/verdict.hpp>
 #include <utility>
 #include <variant>
@@ -66,6 +67,7 @@ struct RunRecord {
   std::vector<std::string> failures;  ///< Why the simulated program failed, if it did.
   double host_seconds = 0;
   std::optional<std::uint64_t> host_instructions;  ///< Those really simulated, if the units' counters do not tell.
+  std::optional<SliceRecord> slice;                ///< Of a run on several chips.
 
   double microseconds(Cycles span) const { return span.real() / clock.real() * 1e6; }
   std::uint64_t flops() const;

@@ -1,0 +1,110 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <systole/network/network.hpp>
+#include <utility>
+
+namespace systole {
+
+Network::Node Network::add_node(std::string name, bool forwards) {
+  nodes_.push_back({std::move(name), forwards});
+  return static_cast<Node>(nodes_.size() - 1);
+}
+
+Network::LinkId Network::add_link(Node from, Node to, const LinkConfig& config, std::string medium) {
+  const auto id = static_cast<LinkId>(links_.size());
+  Vertex& source = nodes_.at(from);
+  Vertex& destination = nodes_.at(to);
+  links_.push_back({from, to, Wires(config, source.name.c_str()), std::move(medium)});
+  source.out.push_back(id);
+  destination.in.push_back(id);
+  return id;
+}
+
+void Network::set_jitter(Cycles most, std::uint64_t seed) {
+  jitter_ = most;
+  random_ = seed;
+}
+
+Cycles Network::next_jitter() {
+  if (jitter_ == Cycles{}) {
+    return {};
+  }
+  // Knuth's 64-bit linear congruence, whose high bits are the good ones.
+  random_ = random_ * 6364136223846793005ULL + 1442695040888963407ULL;
+  return Cycles{static_cast<std::uint64_t>(Uint128{random_} * (jitter_.count() + 1) >> 64U)};
+}
+
+const std::vector<std::uint16_t>& Network::hops_to(Node to) const {
+  std::vector<std::uint16_t>& table = nodes_[to].hops_from;
+  if (!table.empty()) {
+    return table;
+  }
+  table.assign(nodes_.size(), kNoRoute);
+  table[to] = 0;
+  std::vector<Node> reached{to};
+  for (std::size_t next = 0; next < reached.size(); ++next) {
+    const Node node = reached[next];
+    if (node != to && !nodes_[node].forwards) {
+      continue;
+    }
+    for (const LinkId id : nodes_[node].in) {
+      if (const Node from = links_[id].from; table[from] == kNoRoute && table[node] + 1U < kNoRoute) {
+        table[from] = static_cast<std::uint16_t>(table[node] + 1);
+        reached.push_back(from);
+      }
+    }
+  }
+  return table;
+}
+
+unsigned Network::hops(Node from, Node to) const {
+  if (from == to) {
+    return 0;
+  }
+  const auto is_direct = [&](LinkId id) { return links_[id].to == to; };
+  return nodes_[to].hops_from.empty() && std::ranges::any_of(nodes_[from].out, is_direct) ? 1 : hops_to(to)[from];
+}
+
+bool Network::leads_to(LinkId id, Node to, unsigned hops) const {
+  const Node next = links_[id].to;
+  return hops == 1 ? next == to : nodes_[next].forwards && hops_to(to)[next] + 1U == hops;
+}
+
+Network::Passage Network::cross(LinkId id, Bytes size, Passage ready) {
+  Wires& wires = links_[id].wires;
+  wires.forget_before(now_);
+  // Behind a slower link it starts late, so as not to finish before its data has come.
+  const Cycles start = ready.tail > ready.head
+                           ? std::max(ready.head, ready.tail - std::min(ready.tail, wires.time_for(size)))
+                           : ready.head;
+  const Wires::Span span = wires.take(start, size);
+  const Cycles latency = wires.config().latency + next_jitter();
+  return {span.from + latency, std::max(span.to, ready.tail) + latency};
+}
+
+Cycles Network::carry(Node from, Node to, Bytes size, Cycles at) {
+  unsigned left = hops(from, to);
+  if (left == kNoRoute) {
+    throw std::logic_error(fmt::format("no route leads from {} to {}", name_of(from), name_of(to)));
+  }
+  Passage passage{at, at};
+  for (Node node = from; left > 0; --left) {
+    const auto cost = [&](LinkId id) {
+      const Wires& wires = links_[id].wires;
+      return std::pair{std::max(wires.free_at(), passage.head), wires.data() + wires.overhead()};
+    };
+    std::optional<LinkId> best;
+    for (const LinkId id : nodes_[node].out) {
+      if (leads_to(id, to, left) && (!best || cost(id) < cost(*best))) {
+        best = id;
+      }
+    }
+    passage = cross(best.value(), size, passage);
+    node = links_[*best].to;
+  }
+  return passage.tail;
+}
+
+}  // namespace systole

@@ -40,6 +40,11 @@ struct ClusterConfig {
   GpuLinks nvlink{};
   GpuLinks infiniband{};
 
+  unsigned slow_chip = 0;
+  double slowdown = 1;  ///< What divides the bandwidth of that one's NVLinks.
+  Cycles jitter{};      ///< See Network::set_jitter.
+  std::uint64_t seed = 0;
+
   unsigned gpus() const { return static_cast<unsigned>(chip_of_rank.size()); }
   unsigned domain_of(unsigned rank) const { return chip_of_rank[rank] / domain; }
 };

@@ -134,6 +134,9 @@ class GeneralBlock {
       }
       const float factor = fast_reciprocal(fmaxf(total, 1));
       const int row = __shfl_sync(kAllLanes, row_, r);
+      if (task_.problem.row_statistics != nullptr && row >= 0 && lane_ == 0) {
+        task_.problem.row_statistics[row] = {top_[r], total};
+      }
 #pragma unroll
       for (unsigned i = 0; i < 4; ++i) {
         if (const unsigned column = first + 4 * lane_ + i; row >= 0 && column < end) {

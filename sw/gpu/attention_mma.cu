@@ -79,6 +79,9 @@ SYSTOLE_DEVICE void attend(const Problem& problem, const T* q, const T* k, const
   } else {
     softmax.normalize(sums);
     block.store(sums, o);
+    if (problem.row_statistics != nullptr) {
+      softmax.store_statistics(problem.row_statistics, block.row(0), block.row(1));
+    }
   }
 }
 

@@ -114,6 +114,13 @@ class WgmmaBlock {
     }
     softmax.normalize(sums);
     store(group, sums);
+    if (const Problem& problem = task_.problem; problem.row_statistics != nullptr) {
+      const auto row = [&](unsigned query) {
+        return query < problem.q_len ? static_cast<int>(head_ * problem.q_len + query) : -1;
+      };
+      const unsigned upper = first_query_ + (threadIdx.x / 32 - 4) * 16 + threadIdx.x % 32 / 4;
+      softmax.store_statistics(problem.row_statistics, row(upper), row(upper + 8));
+    }
   }
 
  private:

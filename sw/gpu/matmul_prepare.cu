@@ -16,7 +16,7 @@ SYSTOLE_DEVICE uint16_t from_e5m2(uint8_t bits) { return static_cast<uint16_t>(b
 /// As f16 with the same exponent field, the value is 256 times too small.
 SYSTOLE_DEVICE uint16_t from_e4m3(uint8_t bits) {
   const auto small = bit_cast<f16>(static_cast<uint16_t>((bits & 0x80) << 8 | (bits & 0x7F) << 7));
-  return static_cast<uint16_t>(select((bits & 0x7F) == 0x7F, 0x7E00, bit_cast<uint16_t>(f16(small * f16(256)))));
+  return static_cast<uint16_t>(choose((bits & 0x7F) == 0x7F, 0x7E00, bit_cast<uint16_t>(f16(small * f16(256)))));
 }
 
 /// Each thread writes 16 bytes.

@@ -138,10 +138,6 @@ struct Job {
   };
   std::optional<LowerBound> lower_bound{};
 
-  /// On a slice of GPUs, the steps of each rank in place of `launch`, which then holds rank 0's. If it is empty, every
-  /// GPU takes those of `launch`.
-  std::vector<GpuLaunch> steps_by_rank{};
-
   /// Nothing is then known of it beforehand, not even its flops.
   bool is_users_kernel() const;
 

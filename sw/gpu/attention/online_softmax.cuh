@@ -100,6 +100,17 @@ class OnlineSoftmax {
     return pair + __shfl_xor_sync(kAllLanes, pair, 2);
   }
 
+  /// Of the thread's two rows; -1 for one that does not exist.
+  SYSTOLE_DEVICE void store_statistics(float2* statistics, int upper, int lower) const {
+    const float2 both[2] = {{top(0), total(0)}, {top(1), total(1)}};
+    if (first_column() == 0 && upper >= 0) {
+      statistics[upper] = both[0];
+    }
+    if (first_column() == 0 && lower >= 0) {
+      statistics[lower] = both[1];
+    }
+  }
+
   /// A row that saw no key has sums of 0, and keeps them.
   template <int Count>
   SYSTOLE_DEVICE void normalize(float (&sums)[Count]) const {

@@ -42,6 +42,10 @@ struct Problem {
   unsigned section;  ///< The kv-heads whose tiles run together.
   float scale;       ///< Of the scores, for a base of 2.
 
+  /// Unless it is null, it gets each row's greatest score and the sum of its weights, with which o can be merged with
+  /// that of other keys.
+  float2* row_statistics;
+
   /// Of q and o, counted in rows of dim elements.
   SYSTOLE_DEVICE unsigned rows() const { return batch * cache.kv_heads * group * q_len; }
 };

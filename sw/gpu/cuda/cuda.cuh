@@ -8,6 +8,7 @@
 #include "language.cuh"
 #include "math.cuh"
 #include "mma.cuh"
+#include "peers.cuh"
 #include "sampling.cuh"
 #include "synchronize.cuh"
 #include "warp.cuh"

@@ -146,6 +146,15 @@ constexpr To bit_cast(const From& from) {
   return __builtin_bit_cast(To, from);
 }
 
+/// Never becomes a branch, which a timing-only run could not follow on a tensor's values.
+SYSTOLE_DEVICE unsigned choose(bool first, unsigned a, unsigned b) {
+  unsigned chosen;
+  asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; selp.b32 %0, %2, %3, p; }"
+      : "=r"(chosen)
+      : "r"(unsigned{first}), "r"(a), "r"(b));
+  return chosen;
+}
+
 template <class T>
 constexpr T ceil_div(T a, T b) {
   return (a + b - 1) / b;

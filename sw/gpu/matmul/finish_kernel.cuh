@@ -18,8 +18,8 @@ SYSTOLE_DEVICE unsigned to_fp8(float value) {
   const unsigned subnormal = __float_as_uint(__fadd_rn(fabsf(value), __uint_as_float(kAligner))) - kAligner;
   const unsigned normal =
       (size - ((127 - kBias) << 23) + (1 << (kDropped - 1)) - 1 + (size >> kDropped & 1)) >> kDropped;
-  const unsigned code = select(size < kLeastNormal, subnormal, min(normal, Overflow));
-  return select(size > 0x7F800000U, Nan, code) | (__float_as_uint(value) >> 24 & 0x80);
+  const unsigned code = choose(size < kLeastNormal, subnormal, min(normal, Overflow));
+  return choose(size > 0x7F800000U, Nan, code) | (__float_as_uint(value) >> 24 & 0x80);
 }
 
 /// Stores the first `count` elements, at once if c's rows are aligned.

@@ -60,15 +60,6 @@ SYSTOLE_DEVICE Place block_origin(const Product& p) {
   return {tile.row * Rows, tile.column * Columns};
 }
 
-/// Never becomes a branch, which a timing-only run could not follow on a tensor's values.
-SYSTOLE_DEVICE unsigned select(bool condition, unsigned yes, unsigned no) {
-  unsigned chosen;
-  asm("{ .reg .pred p; setp.ne.b32 p, %1, 0; selp.b32 %0, %2, %3, p; }"
-      : "=r"(chosen)
-      : "r"(int{condition}), "r"(yes), "r"(no));
-  return chosen;
-}
-
 template <class T>
 using Four = T __attribute__((ext_vector_type(4)));
 

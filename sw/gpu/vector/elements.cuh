@@ -15,14 +15,6 @@ struct Float8 {
   static constexpr unsigned kDropped = 23 - kFractionBits;
 };
 
-SYSTOLE_DEVICE unsigned choose(bool first, unsigned a, unsigned b) {
-  unsigned chosen;
-  asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; selp.b32 %0, %2, %3, p; }"
-      : "=r"(chosen)
-      : "r"(unsigned{first}), "r"(a), "r"(b));
-  return chosen;
-}
-
 template <class T>
 SYSTOLE_DEVICE float to_float(T element) {
   if constexpr (kSame<T, e5m2>) {

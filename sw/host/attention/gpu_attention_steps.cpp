@@ -53,7 +53,7 @@ class AttentionSteps {
     return {StructArgument{{cache(), pointer("mask"), u64_argument(problem_.mask_stride()), u32_argument(shape_.batch),
                             u32_argument(shape_.group), u32_argument(shape_.q_len), u32_argument(shape_.dim),
                             u32_argument(shape_.causal ? 1 : 0), u32_argument(plan_.tiles), u32_argument(plan_.section),
-                            f32_argument(problem_.scale())}}};
+                            f32_argument(problem_.scale()), pointer("row_statistics")}}};
   }
 
   /// With a block for each tile, and the problem as its last argument.

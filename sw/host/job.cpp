@@ -30,6 +30,10 @@ void fill(const Store& store, std::vector<Buffer>& buffers, Bytes gap) {
     if (buffer.place != store.place) {
       continue;
     }
+    if (buffer.same_as) {
+      buffer.address = buffers.at(*buffer.same_as).address;
+      continue;
+    }
     const std::uint64_t offset =
         round_up((std::min(used, capacity) + (sizes.empty() ? Bytes{} : gap)).count(), kAlignment);
     buffer.address = store.base + offset;
@@ -39,6 +43,11 @@ void fill(const Store& store, std::vector<Buffer>& buffers, Bytes gap) {
         fmt::format("{} {} is {}", buffer.name, to_text(buffer.shape), approximate_size(buffer.size().real())));
   }
   if (used > capacity) {
+    constexpr std::size_t kMostListed = 12;
+    if (sizes.size() > kMostListed) {
+      sizes[kMostListed - 1] = fmt::format("{} more", sizes.size() - kMostListed + 1);
+      sizes.resize(kMostListed);
+    }
     throw InputError(
         fmt::format("the tensors need {} of {}, but the platform has {}: {}; use smaller sizes, or a larger {}",
                     approximate_size(std::max(needed, used.real())), store.name, approximate_size(capacity.real()),
@@ -80,7 +89,7 @@ bool Job::is_users_kernel() const {
 }
 
 bool Job::keeps_values(const Buffer& buffer) const {
-  const bool may_read_zeros = is_users_kernel() || std::holds_alternative<GpuLaunch>(launch);
+  const bool may_read_zeros = !buffer.same_as && (is_users_kernel() || std::holds_alternative<GpuLaunch>(launch));
   return buffer.role == Buffer::Role::kControl || (may_read_zeros && buffer.starts_as_zeros() &&
                                                    !hal::is_float(buffer.type) && buffer.size() <= kLargestRealZeros);
 }

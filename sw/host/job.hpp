@@ -78,6 +78,8 @@ struct Buffer {
   std::optional<Layout> layout{};
   std::optional<Copies> copies{};  ///< Without it, the role says whether it ends in the host's memory.
   std::optional<Spread> spread{};  ///< Without it, every chip starts with the same, and rank 0's is read back.
+  std::optional<std::size_t>
+      same_as{};  ///< For an output that overwrites an earlier buffer of the job, that one's index.
 
   const Shape& whole_shape() const { return spread ? spread->whole : shape; }
   bool starts_on_host() const { return host_address && (!copies || copies->first_to_device); }

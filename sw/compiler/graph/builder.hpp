@@ -16,6 +16,13 @@ using Axes = std::vector<std::size_t>;
 /// Operands that do not fit an operation throw InputError, which names no place.
 class Builder {
  public:
+  Builder() = default;
+
+  /// For a pass: starts with all of a graph but its nodes and outputs. copy() then takes nodes over, with new operands.
+  explicit Builder(Graph tables) : graph_(std::move(tables)) {}
+  Value copy(Node node);
+  Value sum_of_products(Value products, std::uint32_t axes);
+
   /// For the nodes that follow.
   void set_label(Label label);
 
@@ -107,6 +114,7 @@ class Builder {
   /// Adds a node, unless its twin is in scope.
   Value share(Node node);
   Value append(Node node);
+  void require_condition(Value x) const;
   Value undefined(DataType type, const Shape& shape);
   Value update(Value x, Value patch, Strides strides, std::optional<Value> shift = {}, std::int64_t unit = 1);
   Value lane_op(ScalarOp op, DataType type, const Values& operands);

@@ -72,7 +72,8 @@ struct Node {
   Shape shape{};
   std::vector<Value> operands{};
   ScalarOp op = ScalarOp::kConvert;
-  bool combines = false;  ///< A kScatter applies `op` to the old element and the new.
+  bool combines = false;    ///< A kScatter applies `op` to the old element and the new.
+  bool is_product = false;  ///< A kReduce stands for a kDot, and counts in the flops.
   std::uint32_t bits = 0;
   std::uint32_t index = 0;  ///< For kAttention and kCollective, into the graph's forms.
   Strides strides{};

@@ -31,6 +31,13 @@ enum class LaunchMode : std::uint8_t {
   kCollective,    ///< Through a library of collectives.
 };
 
+/// What a long timing-only run may do in place of simulating all of a kernel.
+enum class Shortcuts : std::uint8_t {
+  kNone,  ///< Later work is steered by what it writes.
+  kSample,
+  kSampleOrReuse,  ///< Even beside other streams. See StreamCommand::likeness.
+};
+
 /// Commands of one stream run in order. Those of different streams share the chip.
 struct StreamCommand {
   std::variant<KernelLaunch, MemoryCopy, NoWork> work;
@@ -39,6 +46,8 @@ struct StreamCommand {
   std::vector<std::size_t> after{};  ///< Earlier commands of any stream, by the numbers that submit() gave.
   unsigned signals = 0;              ///< It also waits for so many calls of GpuChip::signal().
   std::function<void(Cycles)> on_finished{};
+  Shortcuts shortcuts = Shortcuts::kSample;
+  std::size_t likeness = 0;  ///< Unless it is 0, it may take the record of an earlier kernel with the same number.
 };
 
 /// What became of a command.
@@ -54,6 +63,7 @@ struct CommandOutcome {
   /// is then extrapolated.
   double simulated_blocks = 1;
   double simulated_work = 1;
+  bool reused = false;  ///< None of it was simulated: its time and profile are those of a like kernel.
 };
 
 }  // namespace systole

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -90,6 +91,7 @@ struct KernelCall {
   std::vector<GpuArgument> arguments{};
   std::map<std::string, std::string, std::less<>> origins{};  ///< By the launch file's keys.
   std::uint32_t sampled_steps = 0;                            ///< See KernelLaunch.
+  std::shared_ptr<const std::string> generated{};  ///< The text of a module, which `shipped` then only names.
 };
 
 /// A whole buffer, between its copy on the host and the device.
@@ -121,6 +123,13 @@ struct GpuStep {
     Peer peer;
   };
 
+  /// As a conditional node of a CUDA graph. Once all steps before it have ended, the GPU goes on at `target`, which may
+  /// be one past the last, unless there is a `condition`, a bool, and it holds.
+  struct Jump {
+    std::size_t target = 0;
+    std::optional<BufferArgument> condition{};
+  };
+
   std::string name;
   GpuWork work;
   unsigned stream = 0;
@@ -130,6 +139,9 @@ struct GpuStep {
   std::string origin{};
   std::vector<GpuWork> by_rank{};  ///< Where ranks differ: what each does in place of `work`.
   std::vector<OnPeer> after_peers{};
+  std::optional<Jump> jump{};  ///< After its work.
+  Shortcuts shortcuts = Shortcuts::kSample;
+  bool shares_row = false;  ///< The report counts it with the step before.
 
   const GpuWork& work_of(unsigned rank) const { return by_rank.empty() ? work : by_rank[rank]; }
 };

@@ -65,6 +65,7 @@ struct TensorMapArgument {
   Shape strides{};           ///< Bytes, of all but the innermost dimension. Dense, if empty.
   std::uint64_t offset = 0;  ///< Bytes.
   Peer peer{};
+  std::optional<DataType> type{};  ///< The buffer's, if there is none.
 };
 
 struct GpuArgument;

@@ -40,6 +40,7 @@ void check_ranks(const TensorMapArgument& argument, const Shape& shape) {
 
 ptx::TensorMap encode_tensor_map(const TensorMapArgument& argument, const Buffer& buffer) {
   const Shape& shape = argument.shape.empty() ? buffer.shape : argument.shape;
+  const DataType type = argument.type.value_or(buffer.type);
   check_ranks(argument, shape);
   const auto* swizzle = std::ranges::find(kSwizzles, argument.swizzle);
   if (swizzle == kSwizzles.end()) {
@@ -47,10 +48,10 @@ ptx::TensorMap encode_tensor_map(const TensorMapArgument& argument, const Buffer
   }
   ptx::TensorMap map;
   map.base = buffer.address + argument.offset;
-  map.element = kElements[static_cast<std::size_t>(buffer.type)];
+  map.element = kElements[static_cast<std::size_t>(type)];
   map.swizzle = static_cast<std::uint32_t>(swizzle - kSwizzles.begin());
   map.last_dimension = static_cast<std::uint32_t>(shape.size() - 1);
-  Uint128 end = Uint128{argument.offset} + Uint128{shape.back()} * hal::size_of(buffer.type);
+  Uint128 end = Uint128{argument.offset} + Uint128{shape.back()} * hal::size_of(type);
   for (std::size_t i = 0; i < shape.size(); ++i) {
     const std::size_t axis = shape.size() - 1 - i;
     map.sizes[i] = static_cast<std::uint32_t>(shape[axis]);
@@ -58,7 +59,7 @@ ptx::TensorMap encode_tensor_map(const TensorMapArgument& argument, const Buffer
     map.steps[i] = 1;
     if (i > 0) {
       const Shape inner(shape.end() - static_cast<std::ptrdiff_t>(i), shape.end());
-      map.strides[i - 1] = argument.strides.empty() ? dense_size(buffer.type, inner).count() : argument.strides[axis];
+      map.strides[i - 1] = argument.strides.empty() ? dense_size(type, inner).count() : argument.strides[axis];
       end += Uint128{shape[axis] - 1} * map.strides[i - 1];
     }
   }

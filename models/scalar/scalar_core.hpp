@@ -47,6 +47,8 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   /// From now on a fault in the unit stops running firmware too, which would otherwise wait for it for ever.
   void depend_on(Unit& unit);
 
+  std::uint64_t argument(std::size_t index) const { return arguments_.at(index); }
+
   /// The handler hears of each load and store outside the core's own memories, and of its pc.
   void on_access(std::function<void(const Hart::Access&, Address)> handler) { access_handler_ = std::move(handler); }
 

@@ -55,6 +55,10 @@ namespace vpu {
 
 inline constexpr unsigned kProgramSlots = 64;
 
+/// Added to the slot in `load`: addresses or branches depend on the program's results. A timing-only run then computes
+/// them too, wherever all that they come from has a value.
+inline constexpr uint64_t kSteers = uint64_t{1} << 32U;
+
 inline constexpr Register kSublanes{"sublanes", 0x040, Access::kRead, "Rows of a vector register."};
 inline constexpr Register kLanes{"lanes", 0x048, Access::kRead, "Columns of a vector register."};
 inline constexpr Register kRegisters{"registers", 0x050, Access::kRead, "Vector registers."};

@@ -16,6 +16,7 @@
 namespace systole {
 
 class Program;
+struct CompiledSteps;
 
 /// A tensor in device memory. On a slice every chip has it, with the same shape and at the same address.
 struct Buffer {
@@ -139,6 +140,8 @@ struct Job {
     std::string formula;  ///< Like "2(n-1)/n x 1 GiB / 600 GB/s".
   };
   std::optional<LowerBound> lower_bound{};
+
+  std::shared_ptr<const CompiledSteps> compiled{};  ///< Of a graph, on a TPU or a bare array.
 
   /// Nothing is then known of it beforehand, not even its flops.
   bool is_users_kernel() const;

@@ -5,7 +5,7 @@ set(PROJECT_VERSION 0.1.0)
 
 option(SYSTOLE_TESTS "Build the tests" OFF)
 option(SYSTOLE_BENCHMARKS "Build the benchmarks" OFF)
-option(SYSTOLE_PRECOMPILE "Precompile common headers: faster from cold, but ccache cannot keep the result" OFF)
+option(SYSTOLE_JOIN "For CI: compile sources in groups, and optimise less" OFF)
 option(SYSTOLE_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -51,9 +51,11 @@ else()
   add_custom_target(systole_kernels)
 endif()
 
-systole_precompile(systole_ptx <cmath>)
-foreach(target systole_common systole_models systole_conformance systole_platforms systole_host systole_compiler systole)
-  systole_precompile(${target} <systemc> <tlm>)
+foreach(target systole_common systole_ptx systole_models systole_host)
+  systole_join(${target} -O2)
+endforeach()
+foreach(target systole_conformance systole_platforms systole_compiler systole_traces systole)
+  systole_join(${target} -O1)
 endforeach()
 
 # What <systole/host/shipped.hpp> needs. The path is worked out in the user's build, so an install can move.

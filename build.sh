@@ -13,7 +13,7 @@ usage() {
 ./build.sh package  build, and make a .deb and a tarball in build/packages
 
 JOBS sets how many compilers run at once. SYSTOLE_WERROR=ON makes warnings errors.
-SYSTOLE_PRECOMPILE=ON builds faster when ccache is empty.
+SYSTOLE_JOIN=ON, as in CI, compiles sources in groups and optimises less: quicker from cold, slower to run.
 TEXT
 }
 
@@ -52,7 +52,11 @@ install_missing() {
 # Arguments are CMake options.
 configure() {
   cmake -S . -B build -G Ninja --log-level=WARNING -DSYSTOLE_WERROR="${SYSTOLE_WERROR:-OFF}" \
-    -DSYSTOLE_PRECOMPILE="${SYSTOLE_PRECOMPILE:-OFF}" "$@"
+    -DSYSTOLE_JOIN="${SYSTOLE_JOIN:-OFF}" "$@"
+  if [[ ${SYSTOLE_JOIN:-OFF} == ON ]]; then
+    python3 -B .ci/join.py
+    cmake --log-level=WARNING build
+  fi
 }
 
 # Arguments are targets.

@@ -14,7 +14,8 @@ NVCC_FOLDER = "tests/cli/gpu/nvcc"  # Its files need NVIDIA's headers, so they a
 BUILD_TREES = ("build", "build/examples/build")
 SOURCE_SUFFIX_OF_HEADER = {".hpp": ".cpp", ".cuh": ".cu"}
 SUFFIXES = {*SOURCE_SUFFIX_OF_HEADER, *SOURCE_SUFFIX_OF_HEADER.values()}
-PRECOMPILED_HEADER = re.compile(r' -include ("[^"]*|\S*)cmake_pch\.hxx"?')
+GROUPED_SOURCE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+TARGET = re.compile(r"CMakeFiles/(\w+)\.dir/")
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
 
 
@@ -37,6 +38,7 @@ class Source:
     path: Path
     flags: tuple[str, ...]
     is_kernel: bool = False
+    target: str = ""
 
     @property
     def is_header(self) -> bool:
@@ -75,14 +77,20 @@ def files_under(paths: list[Path]) -> list[Path]:
     return sorted(file for file in found if file.suffix in SUFFIXES)
 
 
-def built_flags(root: Path) -> dict[Path, tuple[str, ...]]:
-    flags = {}
+def built_sources(root: Path) -> dict[Path, Source]:
+    sources = {}
     for tree in BUILD_TREES:
         database = root / tree / "compile_commands.json"
         for entry in json.loads(database.read_text()) if database.exists() else []:
-            words = shlex.split(PRECOMPILED_HEADER.sub("", entry["command"]))
-            flags[Path(entry["file"]).resolve()] = tuple(words[1:words.index("-o")])
-    return flags
+            words = shlex.split(entry["command"])
+            output = words.index("-o")
+            flags = tuple(word for word in words[1:output] if word != "-Wno-subobject-linkage")
+            target = TARGET.search(words[output + 1])
+            file = Path(entry["file"])
+            for name in GROUPED_SOURCE.findall(text_of(file)) if file.parent.name == "Unity" else [file]:
+                path = Path(name).resolve()
+                sources[path] = Source(path, flags, target=target[1] if target else "")
+    return sources
 
 
 def cuda_flags(root: Path, path: Path) -> tuple[str, ...]:
@@ -94,11 +102,11 @@ def cuda_flags(root: Path, path: Path) -> tuple[str, ...]:
 
 def all_sources(root: Path) -> list[Source]:
     """Every .cpp and .cu file that something compiles."""
-    built = built_flags(root)
+    built = built_sources(root)
     sources = []
     for path in files_under([root / folder for folder in FOLDERS if (root / folder).is_dir()]):
         if path in built:
-            sources.append(Source(path, built[path]))
+            sources.append(built[path])
         elif path.suffix == ".cu":
             sources.append(Source(path, cuda_flags(root, path), is_kernel=True))
         elif path.suffix == ".cpp" and any(path.is_relative_to(root / folder) for folder in FIRMWARE_FOLDERS):

@@ -1,7 +1,7 @@
-"""Packs sources into units for clang-tidy, which spends most of a file's time in the system's headers.
+"""Packs sources into units for clang-tidy and the compiler, which spend most of a file's time in the system's headers.
 
-A unit is its sources' text, end to end. Were they included instead, the checks that look only at the main file, such as
-misc-unused-parameters, would pass over them.
+For clang-tidy, a unit is its sources' text, end to end. Were they included instead, the checks that look only at the
+main file, such as misc-unused-parameters, would pass over them.
 """
 
 import re
@@ -15,17 +15,32 @@ from sources import SOURCE_SUFFIX_OF_HEADER, Source, text_of
 MOST_SOURCES = 40
 
 # Formatted code declares what is in a namespace at the start of a line. Names in capitals are macros.
-DECLARATION = re.compile(r"^(?!namespace|using namespace|template|static_assert|[A-Z_]+\()(?=[\w\[])"
+DECLARATION = re.compile(r"^(?!namespace|using namespace|using [\w:]+;|template|static_assert|[A-Z_]+\()(?=[\w\[])"
                          r"[^(={;\n]*?(?<![:\w])(\w+)(?: final)?(?: :[^:]| ?[(={;]|\[)", re.MULTILINE)
 USING = re.compile(r"^using [\w:]+::(\w+);", re.MULTILINE)
+ANONYMOUS = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 QUOTED_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 MACRO = re.compile(r"^\s*#\s*(define|undef|pragma)", re.MULTILINE)
 
 
 @cache
 def names_in(path: Path) -> frozenset[str]:
-    """A good guess. A name that it misses costs time, when its unit fails to compile and is taken apart."""
-    return frozenset(DECLARATION.findall(text_of(path)) + USING.findall(text_of(path)))
+    """A good guess. A name that it misses costs the lint time, and fails a build in groups: rename one of the two."""
+    return frozenset(DECLARATION.findall(text_of(path)))
+
+
+@cache
+def private_names_in(path: Path) -> frozenset[str]:
+    """Those that no header declares. If there is no anonymous namespace to go by, all."""
+    text = text_of(path)
+    if "namespace systole" not in text:
+        return names_in(path)
+    return frozenset(name for part in ANONYMOUS.findall(text) for name in DECLARATION.findall(part))
+
+
+@cache
+def borrowed_names_in(path: Path) -> frozenset[str]:
+    return frozenset(USING.findall(text_of(path)))
 
 
 def stands_alone(source: Source) -> bool:
@@ -35,7 +50,8 @@ def stands_alone(source: Source) -> bool:
 
 def clashes(source: Source, other: Source) -> bool:
     """Whether the other would bring in a second meaning for one of its names, or for one of its quoted includes."""
-    if any(names_in(source.path) & names_in(path) for path in other.own_files - source.own_files):
+    names = private_names_in(source.path) | borrowed_names_in(source.path)
+    if any(names & names_in(path) for path in other.own_files - source.own_files):
         return True
     namesakes = (other.path.parent / name for name in QUOTED_INCLUDE.findall(text_of(source.path)))
     return any(path.exists() and path.resolve() not in source.own_files for path in namesakes)
@@ -45,9 +61,9 @@ def clashes(source: Source, other: Source) -> bool:
 class Unit:
     sources: list[Source]
 
-    def admits(self, source: Source) -> bool:
+    def admits(self, source: Source, most: int) -> bool:
         first = self.sources[0]
-        return (source.flags == first.flags and len(self.sources) < MOST_SOURCES
+        return (source.flags == first.flags and len(self.sources) < most
                 and not stands_alone(source) and not stands_alone(first)
                 and not any(clashes(source, other) or clashes(other, source) for other in self.sources))
 
@@ -76,11 +92,11 @@ class Unit:
         return self.sources[-1], line
 
 
-def pack(sources: list[Source]) -> list[Unit]:
+def pack(sources: list[Source], most: int = MOST_SOURCES) -> list[Unit]:
     """The largest come first."""
     units: list[Unit] = []
     for source in sources:
-        if unit := next((unit for unit in units if unit.admits(source)), None):
+        if unit := next((unit for unit in units if unit.admits(source, most)), None):
             unit.sources.append(source)
         else:
             units.append(Unit([source]))

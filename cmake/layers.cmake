@@ -10,12 +10,15 @@ function(systole_compile_options target)
   endif()
 endfunction()
 
-# Further arguments are headers besides the standard ones that most files include.
-function(systole_precompile target)
-  if(SYSTOLE_PRECOMPILE)
-    target_precompile_headers(${target} PRIVATE <algorithm> <deque> <filesystem> <functional> <map> <memory> <optional>
-                              <span> <variant> <vector> <fmt/format.h> ${ARGN})
+# Compiles the target's sources in the groups that .ci/join.py chose. Further arguments are options for such a build.
+function(systole_join target)
+  if(NOT SYSTOLE_JOIN)
+    return()
   endif()
+  # GCC takes an included source for a header, in which types of anonymous namespaces would be a mistake.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage> ${ARGN})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  include(${PROJECT_BINARY_DIR}/groups/${target}.cmake OPTIONAL)
 endfunction()
 
 # systole_layer(NAME FOLDER...) makes the library systole::NAME from the sources in the folders.

@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# SystemC elaborates once, so CTest gives each test a process of its own. Further arguments are headers to precompile.
+# SystemC elaborates once, so CTest gives each test a process of its own.
 function(systole_test_binary name pattern)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${pattern})
   add_executable(${name} main.cpp ${sources})
@@ -12,12 +12,12 @@ function(systole_test_binary name pattern)
                              SYSTOLE_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
   target_compile_options(${name} PRIVATE -O1)
   systole_compile_options(${name})
-  systole_precompile(${name} <gmock/gmock.h> <fstream> <random> ${ARGN})
+  systole_join(${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
 endfunction()
 
 systole_test_binary(plain_tests *_test.cpp)
-systole_test_binary(systemc_tests *_sim.cpp <systemc> <tlm>)
+systole_test_binary(systemc_tests *_sim.cpp)
 
 # The command as users run it, with NumPy for the right answers. The first python3 on PATH may be a private one that
 # lacks the system's packages.

@@ -166,6 +166,12 @@ class Run {
     record.cycles = outcome.cycles;
     record.units = std::move(units);
     record.failures = outcome.failures;
+    if (job_.figures && outcome.failures.empty()) {
+      const double seconds = outcome.cycles.real() / record.clock.real();
+      for (const auto& [key, value, text] : job_.figures(seconds, seconds * record.peak_flops)) {
+        record.figures.push_back({key, value, text});
+      }
+    }
     return record;
   }
 

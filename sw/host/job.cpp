@@ -75,6 +75,8 @@ Buffer::Spread Buffer::Spread::split(const Shape& whole, std::size_t axis, std::
 void place_buffers(std::vector<Buffer>& buffers, Bytes hbm, Bytes cmem, Bytes gap) {
   fill({Buffer::Place::kHbm, hal::map::kHbm, hbm, "device memory (HBM)", "hbm.size"}, buffers, gap);
   fill({Buffer::Place::kCmem, hal::map::kCmem, cmem, "CMEM", "cmem.size"}, buffers, gap);
+  fill({Buffer::Place::kHost, hal::map::kHostMemory, Bytes{hal::map::kHostMemorySpan}, "the host's memory", "host"},
+       buffers, gap);
 }
 
 bool Job::is_users_kernel() const {

@@ -30,6 +30,7 @@ struct Buffer {
     kHbm,
     kCmem,
     kVmem,  ///< The first core's. The planner gives the address, and keeps the kernel out of it.
+    kHost,  ///< It stays in the host's memory, across PCIe. For timing-only runs.
   };
 
   /// For a tensor that device memory does not hold densely. Bytes that no run covers read as zeros.
@@ -142,6 +143,16 @@ struct Job {
   std::optional<LowerBound> lower_bound{};
 
   std::shared_ptr<const CompiledSteps> compiled{};  ///< Of a graph, on a TPU or a bare array.
+
+  /// A result in the workload's own terms, such as tokens a second.
+  struct Figure {
+    std::string key;  ///< For the JSON report, with its unit.
+    double value;
+    std::string text;  ///< The same, for a reader.
+  };
+
+  /// Given how long the run took, and the flops that the chips could have done in that time.
+  std::function<std::vector<Figure>(double seconds, double peak_work)> figures{};
 
   /// Nothing is then known of it beforehand, not even its flops.
   bool is_users_kernel() const;

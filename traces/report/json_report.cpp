@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <ostream>
 #include <systole/report/json_report.hpp>
@@ -137,6 +138,10 @@ void write_json_report(std::ostream& out, const RunRecord& run) {
       {"memory", memory},
       {"steps", steps},
   };
+  for (const RunRecord::Figure& figure : run.figures) {
+    const bool whole = figure.value >= 0 && figure.value < 0x1p63 && figure.value == std::floor(figure.value);
+    report["model"][figure.key] = whole ? Json(static_cast<std::uint64_t>(figure.value)) : Json(figure.value);
+  }
   if (const KernelRecord* kernel = run.longest_kernel()) {
     add_kernel(report, *kernel);
   }

@@ -47,6 +47,13 @@ struct RunRecord {
     Bytes written;
   };
 
+  /// A result in the workload's own terms, such as tokens a second.
+  struct Figure {
+    std::string key;
+    double value;
+    std::string text;
+  };
+
   std::string platform;
   std::vector<std::pair<std::string, SettingValue>> settings;  ///< By dotted key.
   std::vector<std::pair<std::string, Source>> sources;         ///< By dotted key.
@@ -61,6 +68,7 @@ struct RunRecord {
 
   Cycles cycles;
   std::vector<Step> steps;  ///< Those that finished.
+  std::vector<Figure> figures;
   std::vector<UnitRecord> units;
   Verdict verdict;
   Check check = Check::kSkipped;

@@ -129,6 +129,9 @@ void write_text_report(std::ostream& out, const RunRecord& run) {
          fmt::format("{}: {} of a peak of {}", percent(run.utilization()),
                      rate(static_cast<double>(run.flops()) / seconds, "FLOP"), rate(run.peak_flops, "FLOP")));
   }
+  for (const RunRecord::Figure& figure : run.figures) {
+    line("model", figure.text);
+  }
   if (!run.steps.empty()) {
     line("bound by", bound_of(run));
   }

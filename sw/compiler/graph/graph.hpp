@@ -101,6 +101,8 @@ struct Port {
   std::optional<Blocks> blocks{};  ///< Without it, every chip has the whole.
   bool donated = false;            ///< An input that the program may overwrite.
   std::optional<Tensor> usual{};   ///< An input's contents when no file is given, if random ones will not do.
+  bool on_host =
+      false;  ///< It lies in the host's memory, and crosses PCIe whole: in when first needed, out at the end.
 };
 
 struct Graph {

@@ -72,7 +72,7 @@ class PlanMaker {
   }
 
   std::size_t loop() const { return opened_.empty() ? 0 : opened_.back().loop; }
-  BufferId holder_of(Value value) const { return buffer_of_[index_of(unreshaped(graph_, value))]; }
+  BufferId holder_of(Value value) { return on_device(index_of(unreshaped(graph_, value))); }
 
   BufferId new_buffer(const Node& like) {
     plan_.buffers.push_back({like.type, element_count(like.shape)});
@@ -121,15 +121,46 @@ class PlanMaker {
            !(holding.variable && is_wanted_again(*holding.variable));
   }
 
+  /// A donated input of which an output's step reads each element for the last time just as it writes its own.
+  std::optional<BufferId> donor_for(const Node& node, const Step& step) const {
+    const auto* map = std::get_if<MapStep>(&step.work);
+    if (map == nullptr || map->reduced > 0) {
+      return std::nullopt;
+    }
+    for (const View& load : map->expression.loads) {
+      const PlanBuffer& buffer = plan_.buffers[load.buffer];
+      const auto elsewhere = [&](const View& other) {
+        return other.buffer == load.buffer && (other.strides != map->out.strides || other.shift);
+      };
+      if (buffer.is_port && buffer.type == node.type && hal::is_float(buffer.type) &&
+          buffer.elements == element_count(node.shape) && may_overwrite(load.buffer) &&
+          std::ranges::none_of(map->expression.loads, elsewhere)) {
+        return load.buffer;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Brings an input from the host, if this is its first use.
+  BufferId on_device(std::size_t node) {
+    if (plan_.buffers[buffer_of_[node]].on_host) {
+      const BufferId host = buffer_of_[node];
+      buffer_of_[node] = copy_of(graph_.nodes[node], host);
+      holdings_.back().needed_until = last_reader_[node];
+    }
+    return buffer_of_[node];
+  }
+
   void place_step(const Node& node, Step step) {
     std::vector<BufferId> read;
     for_each_buffer(step, [&](BufferId& id, BufferUse use) {
       if (use != BufferUse::kResult) {
-        read.push_back(id = buffer_of_[id]);
+        read.push_back(id = on_device(id));
       }
     });
     if (!changes_operand(node)) {
-      hold(new_buffer(node));
+      const std::optional<BufferId> donor = last_reader_[at_] == SIZE_MAX ? donor_for(node, step) : std::nullopt;
+      hold(donor ? *donor : new_buffer(node));
     } else if (const BufferId old = holder_of(node.operands[0]);
                may_overwrite(old) && std::ranges::count(read, old) == 0) {
       hold(old);
@@ -192,6 +223,7 @@ class PlanMaker {
     hold(buffer);
     if (node.kind == NodeKind::kInput) {
       plan_.buffers[buffer].is_port = true;
+      plan_.buffers[buffer].on_host = graph_.inputs[node.index].on_host;
       holdings_[buffer].writable = graph_.inputs[node.index].donated;
       plan_.inputs.push_back({graph_.inputs[node.index], node.shape, buffer});
     } else if (node.kind == NodeKind::kTensor) {
@@ -218,8 +250,9 @@ class PlanMaker {
   void add_output(const Port& port) {
     const Node& node = graph_[port.value];
     BufferId buffer = holder_of(port.value);
-    if (!holdings_[buffer].writable || holdings_[buffer].is_output) {
+    if (!holdings_[buffer].writable || holdings_[buffer].is_output || port.on_host) {
       buffer = copy_of(node, buffer);
+      plan_.buffers[buffer].on_host = port.on_host;
     }
     holdings_[buffer].is_output = plan_.buffers[buffer].is_port = true;
     plan_.outputs.push_back({port, node.shape, buffer});

@@ -23,6 +23,7 @@ struct PlanBuffer {
   bool is_control = false;  ///< Addresses or branches depend on it, and it on no float: it is real in timing-only runs.
   std::uint32_t first_step = 0;  ///< It holds something of use from this step to that, loops considered.
   std::uint32_t last_step = 0;
+  bool on_host = false;  ///< A port that only plain copies of the whole of it touch.
 
   Bytes size() const { return Bytes{elements * hal::size_of(type)}; }
   bool is_temporary() const { return !is_port && !tensor; }

@@ -54,6 +54,7 @@ class Arena {
 
 Buffer buffer_for(const PlanPort& port, const PlanBuffer& planned, Buffer::Role role) {
   Buffer buffer{port.port.name, planned.type, port.shape, role};
+  buffer.place = planned.on_host ? Buffer::Place::kHost : Buffer::Place::kHbm;
   if (const auto& blocks = port.port.blocks) {
     buffer.spread = {blocks->whole, [starts = blocks->starts, size = port.shape](unsigned rank) {
                        return Buffer::Spread::Block{starts.at(rank), size};

@@ -1,4 +1,4 @@
-systole_layer(platforms array base catalog config gpu memory pod tpu)
+systole_layer(platforms array base catalog config cost gpu memory pod tpu)
 target_link_libraries(systole_platforms PUBLIC systole::models PRIVATE PkgConfig::SYSTOLE_YAML)
 
 file(MAKE_DIRECTORY ${SYSTOLE_DATA_DIR})

@@ -44,6 +44,7 @@ Mxu::Mxu(const sc_core::sc_module_name& name, const Config& config, SharedClock 
   declare_counter("padded_multiply_adds", [this] { return padded_multiply_adds_; });
   declare_counter("flops", [this] { return flops_; });
   declare_counter("ideal_pe_cycles", [this] { return ideal_pe_cycles_; });
+  declare_counter("multiply_adds_8bit", [this] { return multiply_adds_8bit_; });
 }
 
 ProbeSet& Mxu::probes() {
@@ -208,6 +209,7 @@ void Mxu::start_fold(Cycles now) {
   ++folds_;
   stream_cycles_ += stream;
   multiply_adds_ += fold.m * fold.n * fold.k;
+  multiply_adds_8bit_ += size_of(fold.type) == 1 ? fold.m * fold.n * fold.k : 0;
   padded_multiply_adds_ += stream.count() * fold.rate * config_.array.rows * config_.array.cols;
   inside_.push_back(std::move(*next_));
   next_.reset();

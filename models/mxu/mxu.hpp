@@ -76,6 +76,7 @@ class Mxu : public CommandUnit {
 
   std::uint64_t folds_ = 0;
   std::uint64_t multiply_adds_ = 0;
+  std::uint64_t multiply_adds_8bit_ = 0;
   std::uint64_t padded_multiply_adds_ = 0;
   std::uint64_t flops_ = 0;            ///< As the commands ask, without padding or extra passes.
   std::uint64_t ideal_pe_cycles_ = 0;  ///< What those would take at their types' nominal rates.

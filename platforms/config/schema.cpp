@@ -28,7 +28,23 @@ struct Parser {
     return parse_quantity<Quantity<Tag>>(text);
   }
   SettingValue operator()(std::uint64_t) const { return parse_count(text); }
-  SettingValue operator()(double) const { return parse_ratio(text); }
+
+  /// A key like energy.lane_pj ends in its unit, which the value may repeat.
+  SettingValue operator()(double) const {
+    for (const std::string_view unit : {"pJ", "W", "um2", "mm2"}) {
+      const std::string suffix = lower_case(unit);
+      if (!setting.key.ends_with("_" + suffix) || setting.key.find("_per_") != std::string::npos) {
+        continue;
+      }
+      const std::string line = one_line(text);
+      const std::string number = line.substr(0, line.size() - (lower_case(line).ends_with(suffix) ? unit.size() : 0));
+      if (number.empty() || number.find_first_not_of("0123456789.eE+-_, ") != std::string::npos) {
+        throw InputError{fmt::format("{} is not a number of {}; write it like 1.5", in_quotes(text), unit)};
+      }
+      return parse_ratio(number);
+    }
+    return parse_ratio(text);
+  }
 
   SettingValue operator()(bool) const {
     const std::string word = lower_case(one_line(text));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <systole/base/unit_settings.hpp>
 #include <systole/common/errors.hpp>
+#include <systole/cost/cost_settings.hpp>
 #include <systole/gpu/gpu_config.hpp>
 
 namespace systole {
@@ -147,7 +148,7 @@ Schema gpu_schema() {
     const auto last = std::ranges::find(grouped.rbegin(), grouped.rend(), group_of(setting), group_of);
     grouped.insert(last == grouped.rend() ? grouped.end() : last.base(), setting);
   }
-  return {"gpu", grouped};
+  return with_cost_settings({"gpu", grouped});
 }
 
 GpuConfig gpu_config(const Description& description) {

@@ -1,4 +1,5 @@
 #include <systole/base/unit_settings.hpp>
+#include <systole/cost/cost_settings.hpp>
 #include <systole/memory/bare_dram_config.hpp>
 
 namespace systole {
@@ -6,7 +7,7 @@ namespace systole {
 Schema bare_dram_schema() {
   std::vector<Setting> settings = hbm_settings();
   settings.insert(settings.begin(), clock_setting());
-  return {"dram", settings};
+  return with_cost_settings({"dram", settings});
 }
 
 BareDramConfig bare_dram_config(const Description& description) {

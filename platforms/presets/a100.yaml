@@ -43,3 +43,7 @@ hbm:
   row_size: 1KiB  # published
   latency: 185ns  # fitted: to 552 cycles for a load that misses L2
   t_rfc: 560ns  # fitted: to decode attention, which puts reads 3% under the best rate seen
+energy:
+  multiply_add_pj: 2.1  # fitted: large products draw 400 W, the power limit
+area:
+  other_mm2: 200  # assumed

@@ -26,3 +26,9 @@ hbm:
   t_faw: 40ns  # published
   t_rfc: 350ns  # published
   t_refi: 9750ns  # published
+energy:
+  hbm_byte_pj: 160  # assumed: 640 pJ for 32 bits
+  hbm_activate_pj: 20000  # assumed: a row of 16 KiB
+area:
+  hbm_interface_mm2: 10  # assumed
+  hbm_interface_rate: 12.8GB/s  # assumed: one channel

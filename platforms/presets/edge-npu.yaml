@@ -31,3 +31,12 @@ hbm:
   bandwidth: 51.2GB/s  # assumed: 64 bits of LPDDR5-6400
   channels: 4  # assumed
   burst: 32B  # assumed: as in LPDDR5
+energy:
+  vmem_byte_pj: 1.25  # assumed: a small SRAM
+  dma_byte_pj: 2  # assumed: short wires
+  hbm_byte_pj: 40  # assumed: LPDDR5
+  static_w_per_mm2: 0.01  # assumed: a low-leakage process
+area:
+  core_mm2: 0.3  # assumed
+  hbm_interface_mm2: 3  # assumed
+  hbm_interface_rate: 51.2GB/s  # assumed: 64 bits of LPDDR5

@@ -46,3 +46,11 @@ hbm:
   row_size: 1KiB  # published
   latency: 160ns  # fitted: to 689 cycles for a load that misses L2
   t_rfc: 130ns  # fitted: to 3169 GB/s, the best rate of reading
+energy:
+  multiply_add_pj: 1.48  # fitted: large products draw 700 W, the power limit
+area:
+  pe_um2: 300  # assumed: a newer process
+  lane_um2: 2000  # assumed: likewise
+  sram_mib_mm2: 0.45  # assumed: likewise
+  hbm_interface_rate: 670GB/s  # assumed: one of five stacks
+  other_mm2: 200  # assumed

@@ -47,3 +47,14 @@ hbm:
   t_faw: 8ns  # assumed
   latency: 110ns  # fitted: to 625 cycles for a load that misses L2
   t_rfc: 120ns  # assumed
+energy:
+  multiply_add_pj: 2.35  # fitted: large products draw 130 W, the power limit
+  hbm_byte_pj: 60  # assumed: GDDR6
+  static_w_per_mm2: 0.05  # assumed
+area:
+  pe_um2: 300  # assumed: a newer process
+  lane_um2: 2000  # assumed: likewise
+  sram_mib_mm2: 0.45  # assumed: likewise
+  hbm_interface_mm2: 5  # assumed
+  hbm_interface_rate: 72GB/s  # assumed: 32 bits of GDDR6
+  other_mm2: 60  # assumed

@@ -33,3 +33,12 @@ hbm:
   t_rrd_l: 6ns  # assumed: as in DDR3
   t_faw: 27ns  # assumed: as in DDR3
   t_refi: 7.8us  # assumed: as in DDR3
+energy:
+  multiply_add_8bit_pj: 0.35  # fitted: large products draw 40 W, the measured busy power
+  hbm_byte_pj: 160  # assumed: DDR3, at 640 pJ for 32 bits
+area:
+  pe_um2: 1200  # assumed: i8 only, in an older process
+  sram_mib_mm2: 4  # assumed: an older process
+  hbm_interface_rate: 17GB/s  # assumed: one channel of DDR3
+  hbm_interface_mm2: 10  # assumed
+  other_mm2: 60  # assumed

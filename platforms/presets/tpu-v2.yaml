@@ -30,3 +30,13 @@ hbm:
   size: 16GiB  # published
   bandwidth: 700GB/s  # published
   channels: 32  # assumed: four stacks
+energy:
+  multiply_add_pj: 1.85  # assumed: as on v3
+  vmem_byte_pj: 6  # assumed: as on v3
+  static_w: 30  # assumed
+area:
+  pe_um2: 1500  # assumed: an older process
+  lane_um2: 9000  # assumed: likewise
+  sram_mib_mm2: 1.8  # assumed: likewise
+  hbm_interface_rate: 175GB/s  # assumed: one of four stacks
+  other_mm2: 200  # assumed

@@ -30,3 +30,13 @@ hbm:
   size: 32GiB  # published
   bandwidth: 900GB/s  # published
   channels: 32  # assumed: four stacks
+energy:
+  multiply_add_pj: 1.85  # fitted: large products draw 220 W, the measured mean power
+  vmem_byte_pj: 6  # assumed: an older process
+  static_w: 40  # assumed
+area:
+  pe_um2: 1500  # assumed: an older process
+  lane_um2: 9000  # assumed: likewise
+  sram_mib_mm2: 1.8  # assumed: likewise
+  hbm_interface_rate: 225GB/s  # assumed: one of four stacks
+  other_mm2: 200  # assumed

@@ -35,3 +35,9 @@ hbm:
   size: 32GiB  # published
   bandwidth: 1200GB/s  # published
   channels: 32  # assumed: four stacks of HBM2
+energy:
+  multiply_add_pj: 0.42  # fitted: large products draw 170 W, the measured mean power
+  static_w: 40  # assumed
+area:
+  hbm_interface_rate: 300GB/s  # assumed: one of four stacks
+  other_mm2: 150  # assumed

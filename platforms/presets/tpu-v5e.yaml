@@ -29,3 +29,12 @@ pcie:
 hbm:
   size: 16GiB  # published
   bandwidth: 819GB/s  # published
+energy:
+  multiply_add_pj: 0.3  # assumed: a newer process than v4
+  multiply_add_8bit_pj: 0.15  # assumed: likewise
+  static_w: 20  # assumed
+area:
+  pe_um2: 300  # assumed: a newer process
+  lane_um2: 2000  # assumed: likewise
+  sram_mib_mm2: 0.45  # assumed: likewise
+  other_mm2: 80  # assumed

@@ -34,3 +34,12 @@ hbm:
   bandwidth: 2765GB/s  # published
   channels: 64  # assumed
   write_batch: 64  # assumed: as on v5e
+energy:
+  multiply_add_pj: 0.3  # assumed: a newer process than v4
+  multiply_add_8bit_pj: 0.15  # assumed: likewise
+  static_w: 60  # assumed
+area:
+  pe_um2: 300  # assumed: a newer process
+  lane_um2: 2000  # assumed: likewise
+  sram_mib_mm2: 0.45  # assumed: likewise
+  other_mm2: 200  # assumed

@@ -26,3 +26,13 @@ hbm:
   bandwidth: 1638GB/s  # published
   channels: 32  # assumed
   write_batch: 84  # fitted: a copy moves 1360 GB/s
+energy:
+  multiply_add_pj: 0.3  # assumed: a newer process than v4
+  multiply_add_8bit_pj: 0.15  # assumed: likewise
+  static_w: 40  # assumed
+area:
+  pe_um2: 300  # assumed: a newer process
+  lane_um2: 2000  # assumed: likewise
+  sram_mib_mm2: 0.45  # assumed: likewise
+  hbm_interface_rate: 800GB/s  # assumed: one stack of HBM3
+  other_mm2: 150  # assumed

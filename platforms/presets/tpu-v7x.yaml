@@ -33,3 +33,13 @@ hbm:
   channels: 128  # assumed: eight stacks of HBM3E
   queue_depth: 256  # assumed: room for a batch of writes
   write_batch: 160  # fitted: one core's copy moves 3200 GB/s
+energy:
+  multiply_add_pj: 0.3  # assumed: a newer process than v4
+  multiply_add_8bit_pj: 0.15  # assumed: likewise
+  static_w: 100  # assumed
+area:
+  pe_um2: 300  # assumed: a newer process
+  lane_um2: 2000  # assumed: likewise
+  sram_mib_mm2: 0.45  # assumed: likewise
+  hbm_interface_rate: 920GB/s  # assumed: one of eight stacks
+  other_mm2: 400  # assumed

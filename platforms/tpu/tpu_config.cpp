@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <systole/base/unit_settings.hpp>
 #include <systole/common/errors.hpp>
+#include <systole/cost/cost_settings.hpp>
 #include <systole/hal/semaphore_registers.hpp>
 #include <systole/tpu/tpu_config.hpp>
 
@@ -114,7 +115,7 @@ Schema tpu_schema() {
               .or_default("true"),
       });
   append(settings, hbm_settings());
-  return {"tpu", settings};
+  return with_cost_settings({"tpu", settings});
 }
 
 TpuConfig tpu_config(const Description& description) {

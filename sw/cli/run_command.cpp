@@ -2,7 +2,10 @@
 
 #include <iostream>
 #include <systole/common/errors.hpp>
+#include <systole/cost/area.hpp>
+#include <systole/cost/energy.hpp>
 #include <systole/host/host_staging.hpp>
+#include <systole/report/csv_text.hpp>
 #include <systole/report/json_report.hpp>
 #include <systole/report/text_report.hpp>
 #include <systole/vcd/gtkwave_layout.hpp>
@@ -176,10 +179,16 @@ class Run {
   }
 
   void publish(RunRecord& record) {
+    const unsigned chips = record.slice ? record.slice->chips : 1;
+    record.energy = estimate_energy(description_, record.units, record.cycles, chips);
+    record.area = estimate_area(description_, chips);
     record.host_seconds = progress_.seconds();
     progress_.clear();
     if (std::ostream* json = files_.json()) {
       write_json_report(*json, record);
+    }
+    if (std::ostream* csv = files_.csv()) {
+      write_steps_csv(*csv, record);
     }
     files_.finish();
     files_.commit();

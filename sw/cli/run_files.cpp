@@ -43,6 +43,9 @@ void RunFiles::prepare(const Job& job) {
   if (options_.json && *options_.json != "-") {
     json_ = open(*options_.json, false);
   }
+  if (options_.csv) {
+    csv_ = open(*options_.csv, false);
+  }
   if (options_.vcd) {
     const std::filesystem::path path = *options_.vcd;
     vcd_ = open(path, false);

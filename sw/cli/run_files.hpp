@@ -35,6 +35,7 @@ class RunFiles {
   std::ostream* output(const std::string& buffer);
   std::ostream* saved_input(const std::string& buffer);
   std::ostream* json() { return stream_of(json_); }
+  std::ostream* csv() { return stream_of(csv_); }
   std::ostream* vcd() { return stream_of(vcd_); }
   std::ostream* gtkwave_layout() { return stream_of(layout_); }
 
@@ -63,6 +64,7 @@ class RunFiles {
   std::map<std::string, OutputFile*> outputs_;
   std::map<std::string, OutputFile*> saved_inputs_;
   OutputFile* json_ = nullptr;
+  OutputFile* csv_ = nullptr;
   OutputFile* vcd_ = nullptr;
   OutputFile* layout_ = nullptr;
 };

@@ -37,6 +37,7 @@ std::vector<Flag> run_flags() {
       {"max-cycles", "N", "stop after N cycles, and never for a seemingly endless loop"},
       {"gdb", "PORT", "wait for GDB on this port of 127.0.0.1; 0 picks a free one"},
       {"json", "FILE", "write the report; - sends it to stdout in place of the text"},
+      {"csv", "FILE", "write a table with one row for each step"},
       {"vcd", "FILE", "write waveforms, and a GTKWave save file beside them"},
       {"trace-scope", "GLOB", "trace only these modules or signals", true},
       {"trace-window", "FROM:TO", "trace only from cycle FROM up to, but not including, TO"},
@@ -203,6 +204,8 @@ void refuse_contradictions(const CommandLine& line) {
 
 }  // namespace
 
+std::vector<Flag> flags_of_run() { return all_flags(); }
+
 std::optional<RunOptions> parse_run_options(Arguments arguments) {
   const CommandLine line(arguments, all_flags());
   if (line.has("help")) {
@@ -243,6 +246,8 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   }
   options.gdb_port = parsed(line, "gdb", parse_port);
   options.json = line.value("json");
+  options.csv = line.value("csv");
+  require(options.csv != "-", "--csv", "it needs a file's name; only --json can go to stdout");
   options.vcd = line.value("vcd");
   options.trace_scopes = line.values("trace-scope");
   options.trace_window = parsed(line, "trace-window", parse_window).value_or(CycleWindow{});

@@ -8,6 +8,7 @@
 #include <systole/host/workload.hpp>
 #include <vector>
 
+#include "command_line.hpp"
 #include "commands.hpp"
 
 namespace systole::cli {
@@ -38,12 +39,16 @@ struct RunOptions {
   std::optional<std::uint16_t> gdb_port;
 
   std::optional<std::string> json;
+  std::optional<std::string> csv;
   std::optional<std::string> save_launch;
   std::optional<std::string> vcd;
   std::vector<std::string> trace_scopes;
   CycleWindow trace_window;
   bool trace_clock = false;
 };
+
+/// Every flag of `run`, with those of all its workloads.
+std::vector<Flag> flags_of_run();
 
 /// Nothing if the help was asked for, and has been printed.
 std::optional<RunOptions> parse_run_options(Arguments arguments);

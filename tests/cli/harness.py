@@ -47,6 +47,11 @@ def sets(settings):
     return " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in settings.items())
 
 
+def is_cost(setting):
+    """Whether a key, or its row in `show --settings`, belongs to the tables that test_energy.py covers."""
+    return setting.lstrip("| `").startswith(("energy.", "area."))
+
+
 def units(result, kind):
     return [unit for unit in result["units"] if unit["kind"] == kind]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import gpu_probes as probes
 import pytest
 import yaml
-from harness import ROOT, refusal, report, sets, systole
+from harness import ROOT, is_cost, refusal, report, sets, systole
 
 # From NVIDIA's data sheets and Luo et al. Latencies are in cycles, lanes are of one SM, and rates are a second.
 PUBLISHED = {
@@ -216,7 +216,8 @@ def test_settings_that_contradict_one_another_are_refused():
 
 
 def own_settings():
-    return [line for line in systole("show h100 --settings").stdout.splitlines() if not line.startswith("| `hbm.")]
+    lines = systole("show h100 --settings").stdout.splitlines()
+    return [line for line in lines if not line.startswith("| `hbm.") and not is_cost(line)]
 
 
 def test_no_setting_of_a_gpu_lacks_a_test():

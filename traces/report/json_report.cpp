@@ -105,6 +105,45 @@ Json step_of(const RunRecord::Step& step, const RunRecord& run) {
   return json;
 }
 
+Json joules_of(const std::vector<EnergyRecord::Share>& shares) {
+  Json joules = Json::object();
+  for (const auto& [name, amount] : shares) {
+    joules[name] = amount;
+  }
+  return joules;
+}
+
+void add_costs(Json& report, const RunRecord& run) {
+  const EnergyRecord& energy = run.energy;
+  Json activities = Json::array();
+  for (const EnergyRecord::Activity& activity : energy.activities) {
+    activities.push_back({{"unit", activity.unit},
+                          {"name", activity.name},
+                          {"kind", name_of(activity.kind)},
+                          {"count", activity.count},
+                          {"setting", activity.price_key},
+                          {"each_pj", activity.picojoules_each},
+                          {"energy_j", activity.joules()}});
+  }
+  for (std::size_t i = 0; i < std::min(energy.unit_joules.size(), report["units"].size()); ++i) {
+    report["units"][i]["energy_j"] = energy.unit_joules[i];
+  }
+  report["energy_j"] = energy.joules();
+  report["power_w"] = energy.mean_watts();
+  report["tflops_per_w"] = energy.tflops_per_watt(run.flops());
+  report["energy"] = {{"by_unit_j", joules_of(energy.by_unit())},
+                      {"by_kind_j", joules_of(energy.by_kind())},
+                      {"static_w", energy.static_watts},
+                      {"activities", activities},
+                      {"fitted", energy.fitted}};
+  Json parts = Json::object();
+  for (const auto& [name, mm2] : run.area.parts) {
+    parts[name] = mm2;
+  }
+  report["area_mm2"] = run.area.mm2();
+  report["area"] = {{"mark", "assumed"}, {"chips", run.area.chips}, {"chip_mm2", parts}};
+}
+
 }  // namespace
 
 void write_json_report(std::ostream& out, const RunRecord& run) {
@@ -145,6 +184,7 @@ void write_json_report(std::ostream& out, const RunRecord& run) {
   if (const KernelRecord* kernel = run.longest_kernel()) {
     add_kernel(report, *kernel);
   }
+  add_costs(report, run);
   report["host"] = {{"seconds", run.host_seconds}, {"instructions", run.host_instructions.value_or(instructions)}};
   out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }

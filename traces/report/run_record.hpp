@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <systole/common/cost_record.hpp>
 #include <systole/common/unit_record.hpp>
 #include <systole/common/units.hpp>
 #include <systole/report/kernel_record.hpp>
@@ -71,6 +72,8 @@ struct RunRecord {
   std::vector<Figure> figures;
   std::vector<UnitRecord> units;
   Verdict verdict;
+  EnergyRecord energy;
+  AreaRecord area;
   Check check = Check::kSkipped;
   std::vector<std::string> failures;  ///< Why the simulated program failed, if it did.
   double host_seconds = 0;

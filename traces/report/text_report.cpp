@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ostream>
 #include <systole/common/text.hpp>
+#include <systole/report/cost_text.hpp>
 #include <systole/report/kernel_text.hpp>
 #include <systole/report/text_report.hpp>
 #include <systole/report/wording.hpp>
@@ -147,6 +148,7 @@ void write_text_report(std::ostream& out, const RunRecord& run) {
       line("read latency", fmt::format("{:.1f} ns on average, from entering the queue", 1000 * mean));
     }
   }
+  write_cost_text(out, run);
   line("check", run.values ? name_of(run.check) : "skipped: timing only");
   if (const KernelRecord* kernel = run.longest_kernel()) {
     write_kernel_text(out, *kernel);

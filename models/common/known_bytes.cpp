@@ -16,7 +16,7 @@ struct KnownBytes::Intervals {
   boost::icl::interval_set<Address, std::less, Interval> set;
 };
 
-KnownBytes::KnownBytes() : known_(std::make_unique<Intervals>()), losses_(kLossesKept) {}
+KnownBytes::KnownBytes() : known_(std::make_unique<Intervals>()) {}
 KnownBytes::~KnownBytes() = default;
 
 bool KnownBytes::knows_any_within(const StridedRange& range) const {
@@ -51,6 +51,7 @@ void KnownBytes::collect(const StridedRange& range, std::uint64_t offset, RealBy
 }
 
 void KnownBytes::deposit(const StridedRange& range, std::uint64_t offset, const RealBytes* from, const Writer& write) {
+  losses_.resize(std::min(next_loss_ + 1, kLossesKept));
   losses_[next_loss_++ % kLossesKept] = {range, from != nullptr ? std::optional(from->source) : std::nullopt};
   const std::uint64_t width = range.width.count();
   if (knows_any_within(range)) {

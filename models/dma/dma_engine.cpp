@@ -1,20 +1,9 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <systole/common/errors.hpp>
 #include <systole/dma/dma_engine.hpp>
-#include <systole/hal/dma_registers.hpp>
+#include <systole/dma/dma_ranges.hpp>
 
 namespace systole {
-namespace {
-
-StridedRange range_of(const hal::DmaCommand& copy, Address base, std::span<const std::uint64_t, 3> strides) {
-  return {base,
-          Bytes{copy.width},
-          {{{copy.count[0], strides[0]}, {copy.count[1], strides[1]}, {copy.count[2], strides[2]}}}};
-}
-
-}  // namespace
 
 DmaEngine::DmaEngine(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
     : CommandUnit(name, "dma", config.clock, std::move(clock), config.port, {config.queue_depth, hal::dma::kFields},
@@ -27,21 +16,12 @@ DmaEngine::DmaEngine(const sc_core::sc_module_name& name, const Config& config, 
 }
 
 std::optional<std::string> DmaEngine::decode(Command& command) const {
-  const auto copy = command.as<hal::DmaCommand>();
-  const StridedRange source = range_of(copy, copy.source, copy.source_stride);
-  const StridedRange destination = range_of(copy, copy.destination, copy.destination_stride);
-  if (!source.valid() || !destination.valid()) {
-    return fmt::format("the copy from {} to {} is empty, or runs past the end of the address space", to_string(source),
-                       to_string(destination));
+  const DmaRanges ranges(command.as<hal::DmaCommand>());
+  if (auto problem = ranges.problem(true)) {
+    return problem;
   }
-  if (destination.size().count() > destination.end() - destination.base) {
-    return fmt::format("the destination, {}, overlaps itself", to_string(destination));
-  }
-  if (const auto shared = shared_address(source, destination)) {
-    return fmt::format("the source and the destination overlap at {:#x}", *shared);
-  }
-  command.reads = {source};
-  command.writes = {destination};
+  command.reads = {ranges.source};
+  command.writes = {ranges.destination};
   return std::nullopt;
 }
 

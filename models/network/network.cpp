@@ -67,12 +67,20 @@ unsigned Network::hops(Node from, Node to) const {
   return nodes_[to].hops_from.empty() && std::ranges::any_of(nodes_[from].out, is_direct) ? 1 : hops_to(to)[from];
 }
 
+unsigned Network::route_length(Node from, Node to) const {
+  const unsigned length = hops(from, to);
+  if (length == kNoRoute) {
+    throw std::logic_error(fmt::format("no route leads from {} to {}", name_of(from), name_of(to)));
+  }
+  return length;
+}
+
 bool Network::leads_to(LinkId id, Node to, unsigned hops) const {
   const Node next = links_[id].to;
   return hops == 1 ? next == to : nodes_[next].forwards && hops_to(to)[next] + 1U == hops;
 }
 
-Network::Passage Network::cross(LinkId id, Bytes size, Passage ready) {
+Network::Crossing Network::transmit(LinkId id, Bytes size, Passage ready) {
   Wires& wires = links_[id].wires;
   wires.forget_before(now_);
   // Behind a slower link it starts late, so as not to finish before its data has come.
@@ -81,30 +89,34 @@ Network::Passage Network::cross(LinkId id, Bytes size, Passage ready) {
                            : ready.head;
   const Wires::Span span = wires.take(start, size);
   const Cycles latency = wires.config().latency + next_jitter();
-  return {span.from + latency, std::max(span.to, ready.tail) + latency};
+  const Cycles sent = std::max(span.to, ready.tail);
+  return {sent, {span.from + latency, sent + latency}};
 }
 
 Cycles Network::carry(Node from, Node to, Bytes size, Cycles at) {
-  unsigned left = hops(from, to);
-  if (left == kNoRoute) {
-    throw std::logic_error(fmt::format("no route leads from {} to {}", name_of(from), name_of(to)));
-  }
   Passage passage{at, at};
-  for (Node node = from; left > 0; --left) {
-    const auto cost = [&](LinkId id) {
-      const Wires& wires = links_[id].wires;
-      return std::pair{std::max(wires.free_at(), passage.head), wires.data() + wires.overhead()};
-    };
-    std::optional<LinkId> best;
-    for (const LinkId id : nodes_[node].out) {
-      if (leads_to(id, to, left) && (!best || cost(id) < cost(*best))) {
-        best = id;
-      }
-    }
-    passage = cross(best.value(), size, passage);
-    node = links_[*best].to;
+  const auto cost = [&](LinkId id) {
+    const Wires& wires = links_[id].wires;
+    return std::pair{std::max(wires.free_at(), passage.head), wires.data() + wires.overhead()};
+  };
+  for (unsigned left = route_length(from, to); left > 0; --left) {
+    const LinkId id = cheapest_link(from, to, left, cost);
+    passage = cross(id, size, passage);
+    from = links_[id].to;
   }
   return passage.tail;
+}
+
+Cycles Network::signal(Node from, Node to, Cycles at) {
+  const auto cost = [&](LinkId id) { return links_[id].wires.overhead(); };
+  for (unsigned left = route_length(from, to); left > 0; --left) {
+    Link& link = links_[cheapest_link(from, to, left, cost)];
+    link.wires.forget_before(now_);
+    link.wires.take(at, {});
+    at += link.wires.time_for({}) + link.wires.config().latency + next_jitter();
+    from = link.to;
+  }
+  return at;
 }
 
 }  // namespace systole

@@ -48,8 +48,23 @@ class Network {
   /// Links on a shortest route, or kNoRoute. Unless they are neighbours, `to` gets a table of two bytes a node.
   unsigned hops(Node from, Node to) const;
 
+  /// The same, but throws std::logic_error if there is no route.
+  unsigned route_length(Node from, Node to) const;
+
   /// Whether a link from some node starts a shortest route, of `hops` links, to `to`.
   bool leads_to(LinkId id, Node to, unsigned hops) const;
+
+  /// Of such links from `from`, the first with the least cost(link).
+  template <class Cost>
+  LinkId cheapest_link(Node from, Node to, unsigned hops, const Cost& cost) const {
+    std::optional<LinkId> best;
+    for (const LinkId id : nodes_[from].out) {
+      if (leads_to(id, to, hops) && (!best || cost(id) < cost(*best))) {
+        best = id;
+      }
+    }
+    return best.value();
+  }
 
   /// No later call will name a cycle before `now`. Call it as time passes, or the wires remember every gap.
   void advance_to(Cycles now) { now_ = now; }
@@ -67,7 +82,16 @@ class Network {
 
   /// One step of carry(), for a caller with routes of its own, such as a switch that multicasts or reduces. The head
   /// goes on before the tail has come.
-  Passage cross(LinkId id, Bytes size, Passage ready);
+  Passage cross(LinkId id, Bytes size, Passage ready) { return transmit(id, size, ready).arrival; }
+
+  struct Crossing {
+    Cycles sent;  ///< When the tail has left.
+    Passage arrival;
+  };
+  Crossing transmit(LinkId id, Bytes size, Passage ready);
+
+  /// As carry(), for one empty packet that goes between the packets of whatever has the wires.
+  Cycles signal(Node from, Node to, Cycles at);
 
  private:
   struct Vertex {

@@ -3,10 +3,13 @@
 
 namespace systole {
 
-void Watchdog::on_finished(std::string_view /*unit*/, const Command& command, Cycles /*at*/) {
+void Watchdog::on_finished(std::string_view unit, const Command& command, Cycles /*at*/) {
   constexpr std::uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
   constexpr std::uint64_t kBytesPerWork = 32;
   std::uint64_t hash = 0;
+  for (const char letter : unit.substr(0, unit.find('.'))) {  // The same operands on another chip are new.
+    hash = (hash ^ static_cast<unsigned char>(letter)) * kGoldenRatio;
+  }
   std::uint64_t work = 0;
   for (const auto* ranges : {&command.reads, &command.writes}) {
     for (const StridedRange& range : *ranges) {

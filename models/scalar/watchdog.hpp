@@ -16,8 +16,11 @@ class Watchdog : public CommandObserver {
   static constexpr std::uint64_t kWake = 24;  ///< For an access to the bus, or a cycle spent in step.
   static constexpr std::uint64_t kPrint = 2048;
 
+  /// Each chip may do as much work without progress.
+  explicit Watchdog(unsigned chips = 1) : limit_(kLimit * chips) {}
+
   void charge(std::uint64_t work) { work_ += work; }
-  bool expired() const { return work_ > kLimit; }
+  bool expired() const { return work_ > limit_; }
 
   void on_submitted(std::string_view /*unit*/, const Command& /*command*/) override {}
   void on_started(std::string_view /*unit*/, const Command& /*command*/) override {}
@@ -26,6 +29,7 @@ class Watchdog : public CommandObserver {
  private:
   static constexpr unsigned kHashBits = 24;
 
+  std::uint64_t limit_;
   std::uint64_t work_ = 0;
   std::vector<bool> seen_ = std::vector<bool>(1U << kHashBits);  ///< By hash. A collision only misses one progress.
 };

@@ -32,6 +32,18 @@ void Ordering::finished(std::size_t unit) {
   --agent.running;
 }
 
+void Ordering::peer_started(std::size_t peer, const hal::Sync& arrivals, const Knowledge& known) {
+  Agent& agent = agents_[peer];
+  agent.at_start = known;
+  agent.queue.push_back({arrivals, known});
+  ++agent.running;
+}
+
+void Ordering::peer_landed(std::size_t peer, const Knowledge& known) {
+  agents_[peer].queue.front().known = known;
+  finished(peer);
+}
+
 void Ordering::cpu_signalled(hal::SemaphoreCount amount) {
   Agent& cpu = agents_[kCpu];
   cpu.at_start.learn(kCpu, ++cpu.done);

@@ -6,29 +6,10 @@
 #include <map>
 #include <optional>
 #include <systole/hal/queue_registers.hpp>
+#include <systole/sync/knowledge.hpp>
 #include <vector>
 
 namespace systole {
-
-/// A vector clock: for each agent, how many of its steps are certainly over.
-class Knowledge {
- public:
-  std::uint64_t of(std::size_t agent) const { return agent < steps_.size() ? steps_[agent] : 0; }
-
-  void learn(std::size_t agent, std::uint64_t steps) {
-    steps_.resize(std::max(steps_.size(), agent + 1));
-    steps_[agent] = std::max(steps_[agent], steps);
-  }
-
-  void learn(const Knowledge& other) {
-    for (std::size_t agent = other.steps_.size(); agent-- > 0;) {
-      learn(agent, other.steps_[agent]);
-    }
-  }
-
- private:
-  std::vector<std::uint64_t> steps_;
-};
 
 /// What must happen before what in one core, under any timing.
 ///
@@ -45,6 +26,12 @@ class Ordering {
   void started(std::size_t unit);
   void finished(std::size_t unit);
 
+  /// Adds an agent whose steps are the commands that one queue of another core sends here. `known` is what the sender
+  /// knew when the command started, and then when it finished.
+  void add_peer() { agents_.emplace_back(); }
+  void peer_started(std::size_t peer, const hal::Sync& arrivals, const Knowledge& known);
+  void peer_landed(std::size_t peer, const Knowledge& known);
+
   void cpu_signalled(hal::SemaphoreCount amount);
   void cpu_waited_for(hal::SemaphoreCount goal) { acquire(goal, agents_[kCpu].at_start); }
 
@@ -54,6 +41,9 @@ class Ordering {
   /// The step that the agent began last, counting from 0, and what was over before it began.
   std::uint64_t step_of(std::size_t agent) const;
   const Knowledge& known_to(std::size_t agent) const { return agents_[agent].at_start; }
+
+  /// What was over when the unit last finished a command.
+  const Knowledge& known_after(std::size_t unit) const { return agents_[unit].at_finish; }
 
  private:
   struct Step {

@@ -5,9 +5,23 @@
 #include <systole/common/errors.hpp>
 #include <systole/gpu/gpu_chip.hpp>
 #include <systole/memory/bare_dram.hpp>
+#include <systole/pod/slice_rules.hpp>
+#include <systole/pod/tpu_pod.hpp>
 #include <systole/tpu/tpu_chip.hpp>
 
 namespace systole {
+namespace {
+
+TpuConfig with_values(TpuConfig chip, bool values) {
+  chip.core.mxu.values = values;
+  chip.core.dma.values = values;
+  if (chip.core.vpu) {
+    chip.core.vpu->values = values;
+  }
+  return chip;
+}
+
+}  // namespace
 
 std::span<const Schema> platform_schemas() {
   static const std::array schemas{tpu_schema(), bare_array_schema(), bare_dram_schema(), gpu_schema()};
@@ -85,13 +99,7 @@ double nominal_peak(const PlatformConfig& config, DataType type) {
 
 std::unique_ptr<Platform> make_platform(const PlatformConfig& config, bool values) {
   if (const auto* tpu = std::get_if<TpuConfig>(&config)) {
-    TpuConfig chip = *tpu;
-    chip.core.mxu.values = values;
-    chip.core.dma.values = values;
-    if (chip.core.vpu) {
-      chip.core.vpu->values = values;
-    }
-    return std::make_unique<TpuChip>("chip0", chip);
+    return std::make_unique<TpuChip>("chip0", with_values(*tpu, values));
   }
   if (const auto* gpu = std::get_if<GpuConfig>(&config)) {
     GpuConfig chip = *gpu;
@@ -104,6 +112,19 @@ std::unique_ptr<Platform> make_platform(const PlatformConfig& config, bool value
   auto array = std::get<BareArrayConfig>(config);
   array.mxu.values = values;
   return std::make_unique<BareArray>("array", array);
+}
+
+Slice slice_of(const PlatformConfig& config, std::string_view shape) {
+  if (const auto* tpu = std::get_if<TpuConfig>(&config)) {
+    return tpu_slice(tpu->ici, shape);
+  }
+  return counted_slice(shape, std::holds_alternative<GpuConfig>(config) ? ClusterConfig::kMostGpus : 1);
+}
+
+std::unique_ptr<Platform> make_platform(const PlatformConfig& config, const Slice& slice, bool values) {
+  const auto* tpu = std::get_if<TpuConfig>(&config);
+  require(tpu != nullptr, "slice", "this platform's chips do not join");
+  return make_tpu_pod(with_values(*tpu, values), slice);
 }
 
 }  // namespace systole

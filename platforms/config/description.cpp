@@ -42,7 +42,9 @@ void write_group(std::string& yaml, Entries entries, std::size_t prefix, const s
     const Description::Entry& first = *entries.front();
     const std::size_t dot = first.key.find('.', prefix);
     if (dot == std::string::npos) {
-      const std::string line = fmt::format("{}{}: {}", indent, first.key.substr(prefix), to_text(first.value));
+      const auto* words = std::get_if<std::string>(&first.value);
+      const std::string line = fmt::format("{}{}: {}", indent, first.key.substr(prefix),
+                                           words != nullptr ? yaml_text(*words) : to_text(first.value));
       yaml += fmt::format("{:<30}  # {}{}{}\n", line, name_of(first.mark), first.note.empty() ? "" : ": ",
                           one_line(first.note));
       entries.erase(entries.begin());

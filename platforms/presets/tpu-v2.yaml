@@ -30,6 +30,12 @@ hbm:
   size: 16GiB  # published
   bandwidth: 700GB/s  # published
   channels: 32  # assumed: four stacks
+ici:
+  pod: 16x16  # published
+  wrap: axis  # assumed: as on v5e
+  bandwidth: 62GB/s  # published
+  latency: 1us  # assumed: as on v5e
+  overhead: 28B  # derived: data gets about 90% of the raw rate
 energy:
   multiply_add_pj: 1.85  # assumed: as on v3
   vmem_byte_pj: 6  # assumed: as on v3

@@ -30,6 +30,12 @@ hbm:
   size: 32GiB  # published
   bandwidth: 900GB/s  # published
   channels: 32  # assumed: four stacks
+ici:
+  pod: 32x32  # published
+  wrap: axis  # assumed: as on v5e
+  bandwidth: 70GB/s  # published
+  latency: 1us  # assumed: as on v5e
+  overhead: 28B  # derived: data gets about 90% of the raw rate
 energy:
   multiply_add_pj: 1.85  # fitted: large products draw 220 W, the measured mean power
   vmem_byte_pj: 6  # assumed: an older process

@@ -35,6 +35,12 @@ hbm:
   size: 32GiB  # published
   bandwidth: 1200GB/s  # published
   channels: 32  # assumed: four stacks of HBM2
+ici:
+  pod: 16x16x16  # published
+  wrap: cubes  # published
+  bandwidth: 50GB/s  # published
+  latency: 1us  # published: about this
+  overhead: 28B  # derived: data gets about 90% of the raw rate
 energy:
   multiply_add_pj: 0.42  # fitted: large products draw 170 W, the measured mean power
   static_w: 40  # assumed

@@ -29,6 +29,12 @@ pcie:
 hbm:
   size: 16GiB  # published
   bandwidth: 819GB/s  # published
+ici:
+  pod: 16x16  # published
+  wrap: axis  # published
+  bandwidth: 50GB/s  # published
+  latency: 1us  # published: about this
+  overhead: 28B  # derived: data gets about 90% of the raw rate
 energy:
   multiply_add_pj: 0.3  # assumed: a newer process than v4
   multiply_add_8bit_pj: 0.15  # assumed: likewise

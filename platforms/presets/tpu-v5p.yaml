@@ -34,6 +34,12 @@ hbm:
   bandwidth: 2765GB/s  # published
   channels: 64  # assumed
   write_batch: 64  # assumed: as on v5e
+ici:
+  pod: 16x20x28  # published
+  wrap: cubes  # published
+  bandwidth: 100GB/s  # published
+  latency: 1us  # published: about this
+  overhead: 28B  # derived: data gets about 90% of the raw rate
 energy:
   multiply_add_pj: 0.3  # assumed: a newer process than v4
   multiply_add_8bit_pj: 0.15  # assumed: likewise

@@ -26,6 +26,12 @@ hbm:
   bandwidth: 1638GB/s  # published
   channels: 32  # assumed
   write_batch: 84  # fitted: a copy moves 1360 GB/s
+ici:
+  pod: 16x16  # published
+  wrap: axis  # published
+  bandwidth: 100GB/s  # published
+  latency: 1us  # published: about this
+  overhead: 28B  # derived: data gets about 90% of the raw rate
 energy:
   multiply_add_pj: 0.3  # assumed: a newer process than v4
   multiply_add_8bit_pj: 0.15  # assumed: likewise

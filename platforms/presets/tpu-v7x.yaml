@@ -33,6 +33,12 @@ hbm:
   channels: 128  # assumed: eight stacks of HBM3E
   queue_depth: 256  # assumed: room for a batch of writes
   write_batch: 160  # fitted: one core's copy moves 3200 GB/s
+ici:
+  pod: 16x24x24  # derived: from 9216 chips; the shape is assumed
+  wrap: cubes  # assumed: as on v5p
+  bandwidth: 100GB/s  # published
+  latency: 1us  # assumed: as on v5e
+  overhead: 28B  # derived: data gets about 90% of the raw rate
 energy:
   multiply_add_pj: 0.3  # assumed: a newer process than v4
   multiply_add_8bit_pj: 0.15  # assumed: likewise

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <systole/sync/access_log.hpp>
+#include <utility>
 #include <vector>
 
 namespace systole {
@@ -23,10 +25,10 @@ struct Race {
   Address address;  ///< One of the bytes.
 };
 
-/// Watches the TensorCores of one chip for races, whether or not their timing happens to be kind.
+/// Watches the TensorCores of a chip or a slice for races, whether or not their timing happens to be kind.
 ///
 /// A unit's own commands never race, since it waits for them itself. What a scalar core does in its own data memory is
-/// not seen. Nothing orders one core against another, so they may share only what both read.
+/// not seen. Only the arrivals of remote commands order one core against another.
 class RaceDetector {
  public:
   /// `units` may hold others too. The detector must outlive the simulation. It reports only the first race.
@@ -37,6 +39,8 @@ class RaceDetector {
   class Core;
 
   std::vector<std::unique_ptr<Core>> cores_;
+  std::map<const void*, std::vector<Core*>> chips_;       ///< By their modules.
+  std::map<std::pair<unsigned, unsigned>, Core*> peers_;  ///< By rank and core.
   std::function<void(const Race&)> report_;
   bool reported_ = false;
 };

@@ -3,26 +3,40 @@
 #include <systole/common/errors.hpp>
 #include <systole/dma/dma_engine.hpp>
 #include <systole/mxu/mxu.hpp>
+#include <systole/network/send_queue.hpp>
 #include <systole/tpu/tensor_core.hpp>
 #include <systole/vpu/vpu.hpp>
 
 namespace systole {
 namespace {
 
-// The router's inputs and outputs. In both, the MXUs, the DMA engines and then the VPU follow.
+// The router's inputs and outputs. In both, the MXUs, the DMA engines, the VPU and any send queues follow, and last
+// comes the input from peers.
 enum Input : std::size_t { kFromHost, kFromScalar, kFromUnits };
 enum Output : std::size_t { kToOutside, kToVmem, kToControl, kToSemaphores, kToDataMemory, kToUnits };
 
-unsigned unit_count(const TensorCoreConfig& core) { return core.mxu_count + core.dma_count + (core.vpu ? 1 : 0); }
+std::vector<unsigned> send_queues(const IciAttachment* ici) {
+  std::vector<unsigned> numbers;
+  for (unsigned number = 0; ici != nullptr && number <= hal::remote::kSignalQueue; ++number) {
+    if (number < ici->config.ports || number == hal::remote::kSignalQueue) {
+      numbers.push_back(number);
+    }
+  }
+  return numbers;
+}
 
-Router::Config router_config(const TensorCoreConfig& core, const char* name) {
+std::size_t unit_count(const TensorCoreConfig& core, const IciAttachment* ici) {
+  return core.mxu_count + core.dma_count + (core.vpu ? 1 : 0) + send_queues(ici).size();
+}
+
+Router::Config router_config(const TensorCoreConfig& core, const IciAttachment* ici, const char* name) {
   require(core.mxu_count <= hal::map::kMostMxus, name, "mxu_count must be at most 64");
   require(core.dma_count <= hal::map::kMostDmaEngines, name, "dma_count must be at most 32");
   require(core.vmem.size <= kLargestVmem, name, "vmem.size must be at most 32 GiB");
   constexpr Bytes kUnit{hal::map::kUnitSpan};
   Router::Config config{
       .clock = core.clock,
-      .inputs = std::vector<Address>(kFromUnits + unit_count(core)),
+      .inputs = std::vector<Address>(kFromUnits + unit_count(core, ici) + (ici != nullptr ? 1 : 0)),
       .outputs = {{hal::map::kHbm, Bytes{hal::map::kOutsideSpan}},
                   {hal::map::kVmem, core.vmem.size},
                   {hal::map::kControl, kUnit},
@@ -39,6 +53,9 @@ Router::Config router_config(const TensorCoreConfig& core, const char* name) {
   }
   if (core.vpu) {
     config.outputs.push_back({hal::map::kVpu, kUnit});
+  }
+  for (const unsigned number : send_queues(ici)) {
+    config.outputs.push_back({hal::map::send_queue(number), kUnit});
   }
   return config;
 }
@@ -61,7 +78,8 @@ Config wired(Config config, const TensorCoreConfig& core) {
 
 }  // namespace
 
-TensorCore::TensorCore(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
+TensorCore::TensorCore(const sc_core::sc_module_name& name, const Config& config, SharedClock clock,
+                       const IciAttachment* ici)
     : sc_module(name),
       registers("registers"),
       memory("memory"),
@@ -71,9 +89,9 @@ TensorCore::TensorCore(const sc_core::sc_module_name& name, const Config& config
       scalar_("scalar", wired(config.scalar, config), clock_),
       semaphores_("semaphores", {config.clock, config.semaphores}, clock_),
       vmem_("vmem", wired(config.vmem, config), clock_),
-      router_("router", router_config(config, this->name()), clock_),
+      router_("router", router_config(config, ici, this->name()), clock_),
       semaphore_irq_("semaphore_irq"),
-      unit_irqs_("unit_irq", unit_count(config)) {
+      unit_irqs_("unit_irq", unit_count(config, ici)) {
   registers.bind(router_.input(kFromHost));
   scalar_.memory.bind(router_.input(kFromScalar));
   router_.output(kToOutside).bind(memory);
@@ -98,6 +116,26 @@ TensorCore::TensorCore(const sc_core::sc_module_name& name, const Config& config
   if (config.vpu) {
     attach(std::make_unique<Vpu>("vpu", wired(*config.vpu, config), clock_));
   }
+  if (ici != nullptr) {
+    join_slice(config, *ici);
+  }
+}
+
+void TensorCore::join_slice(const Config& config, const IciAttachment& ici) {
+  SendQueue::Config queue{.startup = ici.config.startup,
+                          .queue_depth = ici.config.queue_depth,
+                          .port = config.dma.port,
+                          .message = ici.config.chunk,
+                          .window = ici.config.link.buffer / 2,
+                          .self = {config.scalar.surroundings.rank, config.scalar.surroundings.core_index}};
+  queue.port.chunk = queue.message;
+  for (const unsigned number : send_queues(&ici)) {
+    attach(std::make_unique<SendQueue>(fmt::format("send{}", number).c_str(), wired(queue, config), ici.cores, clock_));
+  }
+  RemotePort& port = remote_port_.emplace("receive", clock_);
+  port.memory.bind(router_.input(kFromUnits + units_.size()));
+  port.semaphores(semaphores_);
+  ici.cores.port_of(queue.self) = &port;
 }
 
 void TensorCore::attach(std::unique_ptr<CommandUnit> unit) {

@@ -5,19 +5,20 @@
 #include <systole/dma/dma_engine.hpp>
 #include <systole/dram/dram.hpp>
 #include <systole/link/link.hpp>
+#include <systole/network/network_link.hpp>
 #include <systole/tpu/tpu_chip.hpp>
 
 namespace systole {
 
-template <class Module>
-Module& TpuChip::add(const std::string& name, const typename Module::Config& config) {
-  auto module = std::make_unique<Module>(name.c_str(), config, shared_clock());
+template <class Module, class... More>
+Module& TpuChip::add(const std::string& name, const typename Module::Config& config, More... more) {
+  auto module = std::make_unique<Module>(name.c_str(), config, shared_clock(), more...);
   Module& added = *module;
   modules_.push_back(std::move(module));
   return added;
 }
 
-TpuChip::TpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
+TpuChip::TpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock, const IciAttachment* ici)
     : Platform(name, config.core.clock, std::move(clock)),
       memory("memory"),
       irq("irq"),
@@ -34,7 +35,7 @@ TpuChip::TpuChip(const sc_core::sc_module_name& name, const Config& config, Shar
     core.direct_memory = !config.external_memory;
     core.scalar.surroundings.core_index = i;
     core.scalar.surroundings.core_count = config.cores;
-    cores.push_back(&add<TensorCore>(fmt::format("core{}", i), core));
+    cores.push_back(&add<TensorCore>(fmt::format("core{}", i), core, ici));
     wiring.targets.push_back(
         {&cores.back()->registers,
          {core_address(i, hal::map::kRegisters), Bytes{hal::map::kVmem - hal::map::kRegisters} + core.vmem.size}});
@@ -60,7 +61,19 @@ TpuChip::TpuChip(const sc_core::sc_module_name& name, const Config& config, Shar
   if (config.with_host) {
     add_host(config, wiring);
   }
+  if (ici != nullptr) {
+    add_links(*ici);
+  }
   registers.bind(add_router("router", wiring).input(0));
+}
+
+void TpuChip::add_links(const IciAttachment& ici) {
+  for (std::size_t port = 0; port < ici.links.size(); ++port) {
+    if (const auto link = ici.links[port]) {
+      modules_.push_back(std::make_unique<NetworkLink>(fmt::format("ici{}", port).c_str(), ici.cores.fabric.network(),
+                                                       *link, shared_clock()));
+    }
+  }
 }
 
 Router& TpuChip::add_router(const std::string& name, const Wiring& wiring) {

@@ -20,7 +20,8 @@ class TpuChip : public Platform {
   OptionalOut<bool> irq;  ///< High while any core's is.
   OptionalIn<bool> reset;
 
-  TpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});
+  TpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {},
+          const IciAttachment* ici = nullptr);
 
  private:
   /// What a router is to join.
@@ -30,14 +31,15 @@ class TpuChip : public Platform {
     std::optional<AddressRange> outside;  ///< What goes to the memory socket.
   };
 
-  template <class Module>
-  Module& add(const std::string& name, const typename Module::Config& config);
+  template <class Module, class... More>
+  Module& add(const std::string& name, const typename Module::Config& config, More... more);
 
   /// Input 0 is left for the caller to bind.
   Router& add_router(const std::string& name, const Wiring& wiring);
 
   void add_hbm(const Config& config, const std::vector<TensorCore*>& cores, Wiring& wiring);
   void add_host(const Config& config, Wiring& wiring);
+  void add_links(const IciAttachment& ici);
   void join_interrupts(const std::vector<TensorCore*>& cores);
 
   std::vector<std::unique_ptr<sc_core::sc_module>> modules_;

@@ -5,6 +5,7 @@
 #include <systole/common/errors.hpp>
 #include <systole/cost/cost_settings.hpp>
 #include <systole/hal/semaphore_registers.hpp>
+#include <systole/pod/ici_settings.hpp>
 #include <systole/tpu/tpu_config.hpp>
 
 namespace systole {
@@ -115,6 +116,7 @@ Schema tpu_schema() {
               .or_default("true"),
       });
   append(settings, hbm_settings());
+  append(settings, ici_settings());
   return with_cost_settings({"tpu", settings});
 }
 
@@ -145,6 +147,7 @@ TpuConfig tpu_config(const Description& description) {
       .hbm_shared = description.boolean("hbm.shared"),
       .resident_activations = description.boolean("vmem.activations"),
       .pcie = {core.clock, description.get<Bandwidth>("pcie.bandwidth"), cycles_of(description, "pcie.latency")},
+      .ici = ici_config(description),
   };
   refuse_contradictions(description, tpu);
   return tpu;

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <systole/common/memory.hpp>
 #include <systole/hal/memory_map.hpp>
+#include <systole/report/slice_text.hpp>
 #include <systole/scalar/scalar_core.hpp>
 #include <systole/sm/sm.hpp>
 #include <systole/sync/semaphore_block.hpp>
@@ -14,8 +16,7 @@ namespace systole::cli {
 template <class Kind>
 const Kind* Diagnoses::beside(std::string_view unit, std::string_view name) const {
   const std::string path = fmt::format("{}.{}", unit.substr(0, unit.rfind('.')), name);
-  const auto found = std::ranges::find_if(units_, [&](const Unit* other) { return other->name() == path; });
-  return found == units_.end() ? nullptr : dynamic_cast<const Kind*>(*found);
+  return dynamic_cast<const Kind*>(sc_core::sc_find_object(path.c_str()));
 }
 
 std::string Diagnoses::place_of(hal::Site site) const {
@@ -73,10 +74,18 @@ std::string Diagnoses::worded(const Race::Side& side) const {
 
 std::vector<std::string> Diagnoses::unfinished() const {
   constexpr std::size_t kMostSms = 4;
+  constexpr std::size_t kMostChips = 4;
   std::vector<std::string> lines;
   std::size_t sms = 0;
+  std::set<unsigned> chips;
   for (const Unit* unit : units_) {
     std::optional<Diagnosis> diagnosis = unit->unfinished();
+    if (diagnosis && !unit->fault()) {
+      chips.insert(chip_in(unit->name()).value_or(0));
+    }
+    if (chips.size() > kMostChips) {
+      continue;
+    }
     const auto* core = dynamic_cast<const ScalarCore*>(unit);
     if (core != nullptr && core->waits_for_semaphore()) {
       const auto* block = beside<SemaphoreBlock>(unit->name(), "semaphores");
@@ -91,6 +100,10 @@ std::vector<std::string> Diagnoses::unfinished() const {
   }
   if (sms > kMostSms) {
     lines.push_back(fmt::format("SMs with unfinished blocks: these {} and {} more", kMostSms, sms - kMostSms));
+  }
+  if (chips.size() > kMostChips) {
+    lines.push_back(
+        fmt::format("chips with unfinished work: these {} and {} more", kMostChips, chips.size() - kMostChips));
   }
   return lines;
 }

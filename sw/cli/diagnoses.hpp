@@ -21,7 +21,7 @@ class Diagnoses {
   std::string worded(std::string_view unit, const Diagnosis& diagnosis) const;
   std::string worded(const Race::Side& side) const;
 
-  /// A line for each unit that has work left, but for only a few of a GPU's SMs.
+  /// A line for each unit that has work left, but for only a few of a GPU's SMs, and of a slice's chips.
   std::vector<std::string> unfinished() const;
 
  private:

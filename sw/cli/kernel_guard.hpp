@@ -6,6 +6,7 @@
 #include <systole/common/unit.hpp>
 #include <systole/host/address_book.hpp>
 #include <systole/scalar/watchdog.hpp>
+#include <unordered_set>
 
 namespace systole::cli {
 
@@ -27,6 +28,7 @@ class KernelGuard : private CommandObserver {
   const AddressBook& addresses_;
   Handler on_stray_;
   Watchdog watchdog_;
+  std::unordered_set<std::string_view> send_queues_;
 };
 
 }  // namespace systole::cli

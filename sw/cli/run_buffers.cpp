@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/host/comparison.hpp>
@@ -13,6 +14,9 @@
 namespace systole::cli {
 namespace {
 
+/// About what the modules of one chip take.
+constexpr double kBytesOfChip = 600e3;
+
 double host_memory() {
   rlimit limit{};
   getrlimit(RLIMIT_AS, &limit);
@@ -20,25 +24,28 @@ double host_memory() {
                   static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)));
 }
 
-Buffer on_chip(Buffer buffer) {
-  buffer.host_address.reset();
-  return buffer;
-}
-
 }  // namespace
 
 void RunBuffers::require_host_memory() const {
+  const unsigned chips = options_.request.slice.chips();
+  if (chips * kBytesOfChip > host_memory()) {
+    throw InputError(
+        fmt::format("--slice: {} chips need about {} of the host's memory, which has {}; use at most {:.0f}", chips,
+                    approximate_size(chips * kBytesOfChip), approximate_size(host_memory()),
+                    std::floor(host_memory() / kBytesOfChip)));
+  }
   if (options_.timing_only) {
     return;
   }
   double needed = 0;
   double largest = 0;
   for (const Buffer& buffer : job_.buffers) {
+    const double whole = (buffer.spread ? dense_size(buffer.type, buffer.whole_shape()) : buffer.size()).real();
     // Only the references of matrix products hold whole tensors in f64.
     const double reference =
-        buffer.size().real() + (job_.flops > 0 ? 8 * static_cast<double>(element_count(buffer.shape)) : 0);
-    needed += buffer.size().real() * (buffer.host_address ? 2 : 1) + (options_.check ? reference : 0);
-    largest = std::max(largest, buffer.size().real());
+        whole + (job_.flops > 0 ? 8 * static_cast<double>(element_count(buffer.whole_shape())) : 0);
+    needed += chips * buffer.size().real() * (buffer.host_address ? 2 : 1) + (options_.check ? reference : 0);
+    largest = std::max(largest, whole);
   }
   if (needed + largest > host_memory()) {
     throw InputError(
@@ -53,7 +60,7 @@ void RunBuffers::upload(HostPort& host) {
     if (!buffer.starts_as_zeros()) {
       fill(host, buffer);
     } else if (options_.timing_only && job_.keeps_values(buffer)) {
-      host.upload(on_chip(buffer), Tensor::zeros(buffer.type, buffer.shape));
+      host.clear(buffer);
     }
   }
 }

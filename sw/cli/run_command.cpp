@@ -20,6 +20,7 @@
 #include "run_files.hpp"
 #include "run_options.hpp"
 #include "simulation.hpp"
+#include "slice_run.hpp"
 
 namespace systole::cli {
 namespace {
@@ -48,6 +49,7 @@ class Run {
       : options_(std::move(options)),
         description_(load_platform(options_.platform, options_.overrides)),
         config_(config_for(description_, options_)),
+        slice_(choose_slice(options_, config_)),
         files_(options_),
         job_(options_.workload->plan(options_.request, config_)) {}
 
@@ -65,12 +67,16 @@ class Run {
     }
     files_.prepare(job_);
     FirmwareConsole console(progress_);
-    Simulation simulation(config_, job_, !options_.timing_only, console);
-    if (options_.race_check && gpu == nullptr) {
+    Simulation simulation(config_, slice_, job_, !options_.timing_only, console);
+    if (gpu == nullptr && checks_races(options_, job_)) {
       simulation.detect_races();
     }
     const std::unique_ptr<Launcher> launcher = gpu != nullptr ? gpu_launcher(simulation, *gpu, job_, bound, console)
                                                               : serial_launcher(simulation, config_, job_);
+    std::optional<SliceWatch> slice_watch;
+    if (slice_) {
+      slice_watch.emplace(*slice_, simulation.units());
+    }
     start_trace(simulation);
     buffers.upload(simulation.host());
     const Simulation::Outcome outcome = simulate(simulation, *launcher, console);
@@ -78,6 +84,9 @@ class Run {
 
     RunRecord record = record_of(outcome, simulation.records(outcome.cycles));
     launcher->complete(record);
+    if (slice_watch) {
+      slice_watch->complete(record, config_, job_);
+    }
     if (outcome.failures.empty()) {
       buffers.download(simulation.host());
       if (buffers.has_checks()) {
@@ -207,6 +216,7 @@ class Run {
   RunOptions options_;
   Description description_;
   PlatformConfig config_;
+  std::optional<Slice> slice_;
   RunFiles files_;
   Job job_;
   std::vector<TracedProbe> traced_;

@@ -56,9 +56,9 @@ void RunFiles::prepare(const Job& job) {
   for (const auto& [name, path] : options_.expected) {
     const Buffer& buffer = *std::ranges::find(job.buffers, name, &Buffer::name);
     NpyReader reader(path);
-    if (reader.shape() != buffer.shape) {
-      throw InputError(
-          fmt::format("{}: the shape is {}, but {} is {}", path, to_text(reader.shape()), name, to_text(buffer.shape)));
+    if (reader.shape() != buffer.whole_shape()) {
+      throw InputError(fmt::format("{}: the shape is {}, but {} is {}", path, to_text(reader.shape()), name,
+                                   to_text(buffer.whole_shape())));
     }
     expected_[name] = reader.read(comparison_type(buffer.type));
   }

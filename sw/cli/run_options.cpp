@@ -20,6 +20,8 @@ std::vector<Flag> run_flags() {
   return {
       {"platform", "NAME|FILE", "a preset (default tpu-v5e) or a YAML description", false, 'p'},
       {"set", "KEY=VALUE", "override one setting, like mxu.rows=64 or clock=1GHz", true},
+      {"slice", "SHAPE", "how many chips, in what shape, like 8, 2x2, 4x4x4 or 4x4x8-twisted"},
+      {"placement", "CHIPS", "each rank's chip, like 0,2,1,3; or reversed, or random (by --seed)"},
       {"cores", "N", "use only N TensorCores of each chip"},
       {"from-host", "", "inputs start in the host's memory and outputs end there, across PCIe"},
       {"kernel", "NAME", "which of the workload's kernels; the default is the fastest"},
@@ -188,8 +190,11 @@ void refuse_contradictions(const CommandLine& line) {
       throw InputError(fmt::format("--timing-only computes no values, so it cannot go with --{}; drop one", flag));
     }
   }
-  for (const auto& [flag, needed] :
-       {std::pair{"trace-scope", "vcd"}, {"trace-window", "vcd"}, {"trace-clock", "vcd"}, {"tolerance", "expect"}}) {
+  for (const auto& [flag, needed] : {std::pair{"trace-scope", "vcd"},
+                                     {"trace-window", "vcd"},
+                                     {"trace-clock", "vcd"},
+                                     {"tolerance", "expect"},
+                                     {"placement", "slice"}}) {
     if (line.has(flag) && !line.has(needed)) {
       throw InputError(fmt::format("--{} does nothing without --{}", flag, needed));
     }
@@ -228,6 +233,8 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   options.platform = line.value("platform").value_or("tpu-v5e");
   options.overrides = line.values("set");
   options.cores = parsed(line, "cores", parse_count);
+  options.slice = line.value("slice");
+  options.placement = line.value("placement");
   options.outputs = files_of(line, "out");
   options.expected = files_of(line, "expect");
   options.tolerance = parsed(line, "tolerance", parse_ratio);

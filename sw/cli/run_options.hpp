@@ -23,6 +23,8 @@ struct RunOptions {
   std::string platform;
   std::vector<std::string> overrides;
   std::optional<std::uint64_t> cores;
+  std::optional<std::string> slice;
+  std::optional<std::string> placement;
 
   Files inputs;
   Files outputs;

@@ -26,9 +26,10 @@ std::shared_ptr<const Program> firmware_of(const Job& job) {
 
 }  // namespace
 
-Simulation::Simulation(const PlatformConfig& config, const Job& job, bool values, FirmwareConsole& console)
-    : platform_(make_platform(config, values)),
-      host_("host", *platform_),
+Simulation::Simulation(const PlatformConfig& config, const std::optional<Slice>& slice, const Job& job, bool values,
+                       FirmwareConsole& console)
+    : platform_(slice ? make_platform(config, *slice, values) : make_platform(config, values)),
+      host_("host", *platform_, slice.value_or(Slice{})),
       units_(platform_->units()),
       firmware_(firmware_of(job)),
       addresses_(config, job.buffers),

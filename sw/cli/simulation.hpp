@@ -25,7 +25,8 @@ class Simulation {
 
   static constexpr Cycles kCheckpoint{1U << 14U};
 
-  Simulation(const PlatformConfig& config, const Job& job, bool values, FirmwareConsole& console);
+  Simulation(const PlatformConfig& config, const std::optional<Slice>& slice, const Job& job, bool values,
+             FirmwareConsole& console);
 
   /// Makes a race fail the run.
   void detect_races();

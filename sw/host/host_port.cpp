@@ -4,6 +4,7 @@
 #include <systole/hal/control_registers.hpp>
 #include <systole/hal/drivers.hpp>
 #include <systole/host/host_port.hpp>
+#include <systole/host/spread.hpp>
 #include <systole/tpu/tpu_config.hpp>
 
 namespace systole {
@@ -24,14 +25,32 @@ Address on_chip(const Buffer& buffer) {
 
 }  // namespace
 
-HostPort::HostPort(const sc_core::sc_module_name& name, Platform& platform) : sc_module(name), socket_("socket") {
+HostPort::HostPort(const sc_core::sc_module_name& name, Platform& platform, Slice slice)
+    : sc_module(name), socket_("socket"), slice_(std::move(slice)) {
   socket_.bind(platform.registers);
 }
 
 void HostPort::upload(const Buffer& buffer, const Tensor& tensor) {
+  for (unsigned rank = 0; rank < slice_.chips(); ++rank) {
+    if (buffer.spread) {
+      upload_part(buffer, part_of(buffer, tensor, rank), rank);
+    } else {
+      upload_part(buffer, tensor, rank);
+    }
+  }
+}
+
+void HostPort::clear(const Buffer& buffer) {
+  Buffer each = buffer;
+  each.spread.reset();
+  each.host_address.reset();
+  upload(each, Tensor::zeros(buffer.type, buffer.shape));
+}
+
+void HostPort::upload_part(const Buffer& buffer, const Tensor& tensor, unsigned rank) {
   // A write only reads its payload's data.
   const std::span bytes(const_cast<std::byte*>(tensor.bytes.data()), tensor.bytes.size());
-  const Address base = buffer.starts_on_host() ? *buffer.host_address : on_chip(buffer);
+  const Address base = on_rank(rank, buffer.starts_on_host() ? *buffer.host_address : on_chip(buffer));
   if (buffer.layout) {
     buffer.layout->before([&](std::uint64_t in_tensor, std::uint64_t in_memory, Bytes size) {
       copy(Direction::kWrite, base + in_memory, bytes.subspan(in_tensor, size.count()));
@@ -46,8 +65,19 @@ void HostPort::upload(Address address, std::span<const std::byte> bytes) {
 }
 
 Tensor HostPort::download(const Buffer& buffer) {
+  if (!buffer.spread) {
+    return download_part(buffer, 0);
+  }
+  Tensor whole = Tensor::zeros(buffer.type, buffer.whole_shape());
+  for (unsigned rank = slice_.chips(); rank-- > 0;) {
+    put_part(buffer, download_part(buffer, rank), rank, whole);
+  }
+  return whole;
+}
+
+Tensor HostPort::download_part(const Buffer& buffer, unsigned rank) {
   Tensor tensor = Tensor::zeros(buffer.type, buffer.shape);
-  const Address base = buffer.ends_on_host() ? *buffer.host_address : on_chip(buffer);
+  const Address base = on_rank(rank, buffer.ends_on_host() ? *buffer.host_address : on_chip(buffer));
   if (buffer.layout) {
     buffer.layout->after([&](std::uint64_t in_tensor, std::uint64_t in_memory, Bytes size) {
       copy(Direction::kRead, base + in_memory, std::span(tensor.bytes).subspan(in_tensor, size.count()));
@@ -75,7 +105,9 @@ void HostPort::fetch(const Job& job) {
 }
 
 void HostPort::queue_copy(Address from, Address to, Bytes size) {
-  hal::DmaDriver<HostBus>({this}, hal::map::kHostDma).submit({from, to, size.count()}, {}, {});
+  for (unsigned rank = 0; rank < slice_.chips(); ++rank) {
+    hal::DmaDriver<HostBus>({this}, on_rank(rank, hal::map::kHostDma)).submit({from, to, size.count()}, {}, {});
+  }
 }
 
 void HostPort::launch(const Job& job) {
@@ -85,13 +117,17 @@ void HostPort::launch(const Job& job) {
     }
     return;
   }
-  const auto& arguments = std::get<FirmwareLaunch>(job.launch).arguments;
-  for (unsigned core = 0; core < arguments.size(); ++core) {
-    const Address control = core_address(core, hal::map::kControl);
-    for (std::size_t i = 0; i < arguments[core].size(); ++i) {
-      write(hal::control::kArguments.at(control, i), arguments[core][i]);
+  const auto& firmware = std::get<FirmwareLaunch>(job.launch);
+  const std::size_t cores = firmware.arguments.size() / (firmware.by_rank ? slice_.chips() : 1);
+  for (unsigned rank = 0; rank < slice_.chips(); ++rank) {
+    for (unsigned core = 0; core < cores; ++core) {
+      const Address control = on_rank(rank, core_address(core, hal::map::kControl));
+      const std::vector<std::uint64_t>& words = firmware.arguments[(firmware.by_rank ? rank * cores : 0) + core];
+      for (std::size_t i = 0; i < words.size(); ++i) {
+        write(hal::control::kArguments.at(control, i), words[i]);
+      }
+      write(hal::control::kStart.at(control), 1);
     }
-    write(hal::control::kStart.at(control), 1);
   }
 }
 

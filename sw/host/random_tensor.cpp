@@ -30,7 +30,7 @@ Tensor random_tensor(const Buffer& buffer, std::uint64_t seed) {
     seed = Random(seed).next() + static_cast<unsigned char>(letter);
   }
   Random random(Random(seed).next());
-  Tensor tensor = Tensor::zeros(buffer.type, buffer.shape);
+  Tensor tensor = Tensor::zeros(buffer.type, buffer.whole_shape());
   constexpr std::size_t kBlock = 1024;
   const std::size_t element = hal::size_of(buffer.type);
   std::array<std::uint64_t, kBlock> words{};

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 #include <systole/report/json_report.hpp>
+#include <systole/report/slice_text.hpp>
 
 namespace systole {
 namespace {
@@ -144,6 +145,44 @@ void add_costs(Json& report, const RunRecord& run) {
   report["area"] = {{"mark", "assumed"}, {"chips", run.area.chips}, {"chip_mm2", parts}};
 }
 
+Json link_of(const LinkRecord& link, const RunRecord& run) {
+  return {{"name", link.unit},
+          {"medium", link.medium},
+          {"from", link.from.name},
+          {"to", link.to.name},
+          {"bytes", link.bytes.count()},
+          {"busy_cycles", link.busy.count()},
+          {"busy_us", run.microseconds(link.busy)}};
+}
+
+Json slice_json(const SliceRecord& slice, const RunRecord& run) {
+  Json json{{"name", slice.name},
+            {"chips", slice.chips},
+            {"shape", slice.shape},
+            {"wraps", slice.wraps},
+            {"twisted", slice.twisted},
+            {"placement", slice.placement},
+            {"communication_us", run.microseconds(slice.communication)},
+            {"exposed_communication_us", run.microseconds(slice.exposed_communication)}};
+  if (slice.lower_bound) {
+    json["lower_bound_us"] = slice.lower_bound->time.real() / 1e6;
+    json["lower_bound_formula"] = slice.lower_bound->formula;
+  }
+  if (slice.reconfiguration) {
+    json["failed_cubes"] = slice.reconfiguration->failed_cubes;
+    json["reconfiguration_us"] = run.microseconds(slice.reconfiguration->cycles);
+  }
+  Json& hottest = json["hottest_links"] = Json::array();
+  for (const LinkRecord* link : hottest_links(slice)) {
+    hottest.push_back(link_of(*link, run));
+  }
+  Json& links = json["links"] = Json::array();
+  for (const LinkRecord& link : slice.links) {
+    links.push_back(link_of(link, run));
+  }
+  return json;
+}
+
 }  // namespace
 
 void write_json_report(std::ostream& out, const RunRecord& run) {
@@ -185,6 +224,9 @@ void write_json_report(std::ostream& out, const RunRecord& run) {
     add_kernel(report, *kernel);
   }
   add_costs(report, run);
+  if (run.slice) {
+    report["slice"] = slice_json(*run.slice, run);
+  }
   report["host"] = {{"seconds", run.host_seconds}, {"instructions", run.host_instructions.value_or(instructions)}};
   out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }

@@ -5,6 +5,7 @@
 #include <systole/common/text.hpp>
 #include <systole/report/cost_text.hpp>
 #include <systole/report/kernel_text.hpp>
+#include <systole/report/slice_text.hpp>
 #include <systole/report/text_report.hpp>
 #include <systole/report/wording.hpp>
 
@@ -81,6 +82,9 @@ void write_units(std::ostream& out, const RunRecord& run) {
     rows.push_back(sum_of_sms(run));
   }
   std::ranges::copy_if(run.units, std::back_inserter(rows), [](const UnitRecord& unit) { return unit.kind != "sm"; });
+  if (run.slice) {
+    rows = sums_over_chips(rows);
+  }
   const std::size_t width = std::ranges::max(rows, {}, [](const auto& unit) { return unit.name.size(); }).name.size();
   out << fmt::format("\n  {:<{}}  {:>6}  {:>6}  stalls\n", "unit", width, "busy", "idle");
   for (const UnitRecord& unit : rows) {
@@ -149,6 +153,9 @@ void write_text_report(std::ostream& out, const RunRecord& run) {
     }
   }
   write_cost_text(out, run);
+  if (run.slice) {
+    write_slice_text(out, run);
+  }
   line("check", run.values ? name_of(run.check) : "skipped: timing only");
   if (const KernelRecord* kernel = run.longest_kernel()) {
     write_kernel_text(out, *kernel);

@@ -112,8 +112,14 @@ class Reader {
       buffer->type = type_named(leaf, scalar(leaf));
     } else if (key == "shape") {
       buffer->shape = shape_of(leaf);
+    } else if (key == "chips") {
+      const std::string word = lower_case(scalar(leaf));
+      if (word != "same" && word != "first_axis") {
+        refuse_unknown(leaf, "way to lie on chips", word, {"same", "first_axis"});
+      }
+      buffer->stacked = word == "first_axis";
     } else if (key != "memory") {
-      refuse_unknown(leaf, "key", key, {"file", "dtype", "shape", "memory"});
+      refuse_unknown(leaf, "key", key, {"file", "dtype", "shape", "memory", "chips"});
     } else if (const std::string memory = lower_case(scalar(leaf)); memory == "cmem") {
       require(!for_gpu_, leaf.origin, "a GPU has no CMEM; drop \"memory\"");
       buffer->place = Buffer::Place::kCmem;

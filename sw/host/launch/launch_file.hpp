@@ -17,6 +17,7 @@ struct LaunchFile {
     std::optional<DataType> type{};
     std::optional<Shape> shape{};
     Buffer::Place place = Buffer::Place::kHbm;
+    bool stacked = false;  ///< Its file's first axis is the ranks. `shape` is one chip's.
   };
 
   /// A buffer, or else a number.

@@ -14,21 +14,33 @@ namespace {
 
 using Kind = hal::Parameter::Kind;
 
+Shape shape_on_chip(const LaunchFile::BufferEntry& entry, const WorkloadRequest::InputFile& file, unsigned chips) {
+  if (entry.stacked && (file.shape.empty() || file.shape.front() != chips)) {
+    throw InputError(fmt::format("the first axis of {} is the chips, of which --slice gives {}, but {} holds {}",
+                                 entry.name, chips, file.path, to_text(file.shape)));
+  }
+  Shape shape(file.shape.begin() + (entry.stacked ? 1 : 0), file.shape.end());
+  if (entry.shape && *entry.shape != shape) {
+    throw InputError(fmt::format("{} is {}{}, but {} holds {}", entry.name, to_text(*entry.shape),
+                                 entry.stacked ? " on each chip" : "", file.path, to_text(file.shape)));
+  }
+  return shape;
+}
+
 Buffer buffer_of(const LaunchFile::BufferEntry& entry, const WorkloadRequest& request) {
   Buffer buffer{entry.name, entry.type.value_or(DataType::kF32), entry.shape.value_or(Shape{}), Buffer::Role::kOutput};
   buffer.place = entry.place;
   if (const auto input = request.inputs.find(entry.name); input != request.inputs.end()) {
     const WorkloadRequest::InputFile& file = input->second;
-    if (entry.shape && *entry.shape != file.shape) {
-      throw InputError(
-          fmt::format("{} is {}, but {} holds {}", entry.name, to_text(*entry.shape), file.path, to_text(file.shape)));
-    }
+    buffer.shape = shape_on_chip(entry, file, request.slice.chips());
     buffer.type = entry.type.value_or(file.type);
-    buffer.shape = file.shape;
     buffer.role = hal::is_float(buffer.type) ? Buffer::Role::kInput : Buffer::Role::kControl;
   } else if (!entry.type || !entry.shape) {
     throw InputError(fmt::format("{} has no {}; a buffer needs a file, or a dtype and a shape", entry.name,
                                  entry.type ? "shape" : "dtype"));
+  }
+  if (entry.stacked) {
+    buffer.spread = Buffer::Spread::stacked(request.slice.chips(), buffer.shape);
   }
   return buffer;
 }
@@ -173,6 +185,7 @@ Workload launch_workload(const LaunchFile& launch) {
       .kernels = {launch.kernel.filename().string()},
       .plan = [launch](const WorkloadRequest& request,
                        const PlatformConfig& platform) { return plan(launch, request, platform); },
+      .runs_on_slices = true,
   };
 }
 

@@ -6,12 +6,12 @@
 #include <iostream>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
+#include <systole/compiler/compile.hpp>
 #include <systole/config/quantity.hpp>
 #include <systole/config/text_file.hpp>
-#include <systole/host/launch/launch_workload.hpp>
-#include <systole/host/trace/trace_workload.hpp>
 
 #include "command_line.hpp"
+#include "file_workloads.hpp"
 
 namespace systole::cli {
 namespace {
@@ -47,10 +47,10 @@ std::vector<Flag> run_flags() {
   };
 }
 
-std::vector<Flag> flags_of(const Workload& workload) {
+std::vector<Flag> flags_of(const std::vector<Workload::Option>& options) {
   std::vector<Flag> flags;
-  flags.reserve(workload.options.size());
-  for (const Workload::Option& option : workload.options) {
+  flags.reserve(options.size());
+  for (const Workload::Option& option : options) {
     flags.push_back({std::string(option.name), std::string(option.value_name), std::string(option.about)});
   }
   return flags;
@@ -59,23 +59,27 @@ std::vector<Flag> flags_of(const Workload& workload) {
 /// Those of `run` and of every workload, since the workload's name may come after them.
 std::vector<Flag> all_flags() {
   std::vector<Flag> flags = run_flags();
-  for (const Workload& workload : builtin_workloads()) {
-    for (const Flag& flag : flags_of(workload)) {
+  const auto add = [&flags](const auto& workload) {
+    for (const Flag& flag : flags_of(workload.options)) {
       if (std::ranges::count(flags, flag.name, &Flag::name) == 0) {
         flags.push_back(flag);
       }
     }
-  }
+  };
+  std::ranges::for_each(builtin_workloads(), add);
+  std::ranges::for_each(file_workloads(), add);
   return flags;
 }
 
 void print_help() {
-  std::cout << "systole run WORKLOAD [options]\n\n"
-            << help_for(run_flags())
-            << "\nFILE.yaml: a launch file, which runs your own kernel: a RISC-V .elf, or PTX on a GPU\n";
+  std::cout << "systole run WORKLOAD [options]\n\n" << help_for(run_flags());
+  for (const FileWorkload& kind : file_workloads()) {
+    std::cout << fmt::format("\nFILE{}: {}, which {}\n", kind.suffixes.front(), kind.noun, kind.about)
+              << (kind.options.empty() ? "" : help_for(flags_of(kind.options)));
+  }
   for (const Workload& workload : builtin_workloads()) {
     std::cout << fmt::format("\n{}: {}; --kernel {}\n", workload.name, workload.about, list_of(workload.kernels))
-              << help_for(flags_of(workload));
+              << help_for(flags_of(workload.options));
   }
 }
 
@@ -87,7 +91,9 @@ const Workload& find_workload(const CommandLine& line) {
     }
     names.emplace_back(workload.name);
   }
-  names.insert(names.end(), {"a launch file (FILE.yaml)", "a memory trace (FILE.trace)"});
+  for (const FileWorkload& kind : file_workloads()) {
+    names.push_back(fmt::format("{} (FILE{})", kind.noun, kind.suffixes.front()));
+  }
   if (line.operands().empty()) {
     throw InputError(fmt::format("run needs a workload: {}", list_of(names)));
   }
@@ -96,37 +102,9 @@ const Workload& find_workload(const CommandLine& line) {
       fmt::format("unknown workload {} (try {}){}", in_quotes(name), list_of(names), did_you_mean(name, names)));
 }
 
-std::string extension_of_workload(const CommandLine& line) {
-  return line.operands().empty() ? "" : lower_case(std::filesystem::path(line.operands().front()).extension().string());
-}
-
-void use_trace(const CommandLine& line, RunOptions& options) {
-  for (const std::string flag : {"in", "out", "expect", "check", "from-host", "gdb"}) {
-    require(!line.has(flag), "--" + flag, "a trace has no values and no firmware; drop this option");
-  }
-  options.workload = trace_workload(line.operands().front());
-  options.workload_files = {line.operands().front()};
-}
-
-void use_launch_file(const CommandLine& line, RunOptions& options) {
-  require(!line.has("check"), "--check", "only built-in workloads have a reference; use --expect NAME=FILE.npy");
-  const LaunchFile launch = read_launch_file(line.operands().front());
-  options.workload = launch_workload(launch);
-  options.workload_files = launch.kernels();
-  options.workload_files.push_back(launch.path);
-  for (const LaunchFile::BufferEntry& buffer : launch.buffers) {
-    if (buffer.file && options.inputs.emplace(buffer.name, buffer.file->string()).second) {
-      std::error_code unknown;
-      require(
-          std::filesystem::exists(*buffer.file, unknown), buffer.origin,
-          fmt::format("there is no file {}; paths are relative to the launch file", in_quotes(buffer.file->string())));
-    }
-  }
-}
-
 WorkloadRequest request_of(const CommandLine& line, const Workload& workload) {
   WorkloadRequest request;
-  const std::vector<Flag> own = flags_of(workload);
+  const std::vector<Flag> own = flags_of(workload.options);
   const std::vector<Flag> all = all_flags();
   for (const Flag& flag : std::span(all).subspan(run_flags().size())) {
     if (const auto value = line.value(flag.name)) {
@@ -219,11 +197,8 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   }
   RunOptions options;
   options.inputs = files_of(line, "in");
-  const std::string extension = extension_of_workload(line);
-  if (extension == ".yaml" || extension == ".yml") {
-    use_launch_file(line, options);
-  } else if (extension == ".trace") {
-    use_trace(line, options);
+  if (const FileWorkload* kind = line.operands().empty() ? nullptr : file_workload_for(line.operands().front())) {
+    kind->use(line, options);
   } else {
     options.workload = find_workload(line);
   }
@@ -253,6 +228,9 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   }
   options.gdb_port = parsed(line, "gdb", parse_port);
   options.json = line.value("json");
+  if (options.json == "-" && options.request.has(compiler::kDumpPlan)) {
+    options.request.options[std::string(compiler::kDumpPlan)] = compiler::kToStderr;
+  }
   options.csv = line.value("csv");
   require(options.csv != "-", "--csv", "it needs a file's name; only --json can go to stdout");
   options.vcd = line.value("vcd");

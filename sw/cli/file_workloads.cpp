@@ -1,0 +1,58 @@
+#include "file_workloads.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <systole/common/errors.hpp>
+#include <systole/config/text_file.hpp>
+#include <systole/host/launch/launch_workload.hpp>
+#include <systole/host/trace/trace_workload.hpp>
+
+namespace systole::cli {
+namespace {
+
+void use_trace(const CommandLine& line, RunOptions& options) {
+  for (const std::string flag : {"in", "out", "expect", "check", "from-host", "gdb"}) {
+    require(!line.has(flag), "--" + flag, "a trace has no values and no firmware; drop this option");
+  }
+  options.workload = trace_workload(line.operands().front());
+  options.workload_files = {line.operands().front()};
+}
+
+void use_launch_file(const CommandLine& line, RunOptions& options) {
+  require(!line.has("check"), "--check", "only built-in workloads have a reference; use --expect NAME=FILE.npy");
+  const LaunchFile launch = read_launch_file(line.operands().front());
+  options.workload = launch_workload(launch);
+  options.workload_files = launch.kernels();
+  options.workload_files.push_back(launch.path);
+  for (const LaunchFile::BufferEntry& buffer : launch.buffers) {
+    if (buffer.file && options.inputs.emplace(buffer.name, buffer.file->string()).second) {
+      std::error_code unknown;
+      require(
+          std::filesystem::exists(*buffer.file, unknown), buffer.origin,
+          fmt::format("there is no file {}; paths are relative to the launch file", in_quotes(buffer.file->string())));
+    }
+  }
+}
+
+}  // namespace
+
+std::span<const FileWorkload> file_workloads() {
+  static const std::vector<FileWorkload> kinds{
+      {{".yaml", ".yml"}, "a launch file", "runs your own kernel: a RISC-V .elf, or PTX on a GPU", {}, use_launch_file},
+      {{".trace"}, "a memory trace", "lists reads and writes for one memory", {}, use_trace},
+  };
+  return kinds;
+}
+
+const FileWorkload* file_workload_for(std::string_view name) {
+  const std::string suffix = lower_case(std::filesystem::path(name).extension().string());
+  for (const FileWorkload& kind : file_workloads()) {
+    if (std::ranges::count(kind.suffixes, suffix) > 0) {
+      return &kind;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace systole::cli

@@ -1,0 +1,64 @@
+#include <fmt/core.h>
+
+#include <iostream>
+#include <systole/common/errors.hpp>
+#include <systole/compiler/backend.hpp>
+#include <systole/compiler/compile.hpp>
+#include <systole/compiler/plan/listing.hpp>
+
+namespace systole::compiler {
+namespace {
+
+void take_input_files(Graph& graph, const WorkloadRequest& request) {
+  for (Port& port : graph.inputs) {
+    const auto file = request.inputs.find(port.name);
+    if (file == request.inputs.end()) {
+      continue;
+    }
+    port.usual.reset();
+    const Shape& shape = port.blocks ? port.blocks->whole : graph[port.value].shape;
+    if (file->second.shape != shape) {
+      throw InputError(fmt::format("{}: the shape is {}, but {} is {}", file->second.path, to_text(file->second.shape),
+                                   port.name, to_text(shape)));
+    }
+  }
+}
+
+template <class Config>
+Job compile_for(Graph graph, const WorkloadRequest& request, const Config& config) {
+  PlanOptions options = plan_options_for(config);
+  options.fusion = !request.has("no-fusion");
+  const Plan plan = make_plan(std::move(graph), options);
+  Lowered lowered = lower(plan, config, request);
+  if (const auto dump = request.options.find(kDumpPlan); dump != request.options.end()) {
+    write_listing(dump->second == kToStderr ? std::cerr : std::cout, plan, lowered.tiles, lowered.places);
+  }
+  return std::move(lowered.job);
+}
+
+[[noreturn]] void refuse_platform(std::string_view platform) {
+  throw InputError(fmt::format("a model cannot be compiled for {}", platform));
+}
+
+Job compile_for(const Graph&, const WorkloadRequest&, const BareDramConfig&) { refuse_platform("a memory alone"); }
+
+// A platform that has no back end.
+Job compile_for(const Graph&, const WorkloadRequest&, const TpuConfig&) { refuse_platform("a TPU"); }
+
+Job compile_for(const Graph&, const WorkloadRequest&, const BareArrayConfig&) { refuse_platform("a bare array"); }
+
+Job compile_for(const Graph&, const WorkloadRequest&, const GpuConfig&) { refuse_platform("a GPU"); }
+
+}  // namespace
+
+Job compile(Graph graph, const WorkloadRequest& request, const PlatformConfig& platform) {
+  take_input_files(graph, request);
+  return std::visit([&](const auto& config) { return compile_for(std::move(graph), request, config); }, platform);
+}
+
+std::vector<Workload::Option> compile_options() {
+  return {{"no-fusion", "", "give every operation a step of its own"},
+          {kDumpPlan, "", "print the steps, tiles and buffers before the run"}};
+}
+
+}  // namespace systole::compiler

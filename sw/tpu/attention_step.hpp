@@ -14,6 +14,7 @@ struct AttentionStep {
   bool last = false;    ///< Of its task.
   unsigned side = 0;    ///< Which of each double buffer it uses.
   unsigned query_side = 0;
+  uint32_t index = 0;  ///< Of its task. Only ring attention keeps it.
 
   explicit operator bool() const { return keys.size != 0; }
   bool first() const { return keys.start == 0; }

@@ -51,7 +51,7 @@ inline constexpr auto kSoftmaxStep = compile([](Builder& p) {
   p.store(kTotal, select(first, 0.0F, p.load(kOldTotal) * decay) + added);
 });
 
-enum MergeOperand : uint8_t { kPartial, kAccumulator, kItsDecay, kItsTotal, kOutput };
+enum MergeOperand : uint8_t { kPartial, kAccumulator, kItsDecay, kItsTotal, kOutput, kItsTop, kKeptTop, kKeptTotal };
 
 /// Adds a block's weighted values to the accumulator, or after the last block divides their sum into the output.
 template <bool kFirst, bool kLast>
@@ -67,6 +67,20 @@ inline constexpr auto kMerge = compile([](Builder& p) {
     const Float partial = p.load(kPartial);
     const Float sum = kFirst ? partial : p.load(kAccumulator) * decay + partial;
     p.store(kLast ? kOutput : kAccumulator, kLast ? sum * share : sum);
+  });
+});
+
+/// As kMerge, but the sum goes undivided to the output. With kKeeps, so do the greatest scores and the totals.
+template <bool kFirst, bool kKeeps>
+inline constexpr auto kMergeElsewhere = compile([](Builder& p) {
+  const Float decay = kFirst ? Float{} : p.load(kItsDecay);
+  if (kKeeps) {
+    p.store(kKeptTop, p.load(kItsTop));
+    p.store(kKeptTotal, p.load(kItsTotal));
+  }
+  p.columns(kPartial, [&] {
+    const Float partial = p.load(kPartial);
+    p.store(kOutput, kFirst ? partial : p.load(kAccumulator) * decay + partial);
   });
 });
 

@@ -9,6 +9,8 @@
 #include <systole/host/attention/attention_planner.hpp>
 #include <systole/host/attention/gpu_attention.hpp>
 #include <systole/host/operand_type.hpp>
+#include <systole/host/sharded/gpu_sharded.hpp>
+#include <systole/host/sharded/tpu_ring_attention.hpp>
 #include <systole/numerics/passes.hpp>
 
 namespace systole {
@@ -78,7 +80,30 @@ std::vector<std::string> notes_on(const AttentionProblem& problem, std::span<con
   return notes;
 }
 
+Job ring_attention_job(const WorkloadRequest& request, const PlatformConfig& platform) {
+  const ShardedAttention problem = ShardedAttention::from(request);
+  Job job = problem.job();
+  if (const auto* gpu = std::get_if<GpuConfig>(&platform)) {
+    plan_sharded_gpu_attention(*gpu, problem, request, job);
+    return job;
+  }
+  const TpuConfig& tpu = tpu_with_vpu(platform);
+  request.expect_kernel("a slice of TPUs", {"ring"});
+  hal::AttentionArguments shard = plan_tpu_ring_attention(tpu, request.slice, problem, job);
+  job.notes.push_back(notes_on(problem.whole, {&shard, 1}).front());
+  note_operand_type(tpu.core.mxu, shard.shape.type, job);
+  // Every shard may end in a short block.
+  shard.shape.kv_len = problem.ranks * round_up(problem.keys(), shard.blocks.keys);
+  job.check = [whole = problem.whole, roundings = roundings_of(tpu.core, shard)](const Tensors& tensors) {
+    return check_attention(whole, roundings, tensors);
+  };
+  return job;
+}
+
 Job plan(const WorkloadRequest& request, const PlatformConfig& platform) {
+  if (request.slice.chips() > 1) {
+    return ring_attention_job(request, platform);
+  }
   if (const auto* gpu = std::get_if<GpuConfig>(&platform)) {
     return gpu_attention_job(request, *gpu, device_memory_of(platform));
   }
@@ -125,8 +150,9 @@ Workload attention_workload() {
                   {"page-size", "N", "keep k and v in shuffled pages of N tokens"},
                   {"append-kv", "", "first write each sequence's last q-len tokens into the cache"}},
       .inputs = {"q", "k", "v", "mask", "lengths", "page_table"},
-      .kernels = {"streaming", "naive", "wgmma", "mma", "split-kv", "general"},
+      .kernels = {"streaming", "naive", "wgmma", "mma", "split-kv", "general", "ring"},
       .plan = plan,
+      .runs_on_slices = true,
   };
 }
 

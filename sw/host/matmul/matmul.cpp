@@ -9,6 +9,8 @@
 #include <systole/host/matmul/matmul_check.hpp>
 #include <systole/host/matmul/matmul_planner.hpp>
 #include <systole/host/operand_type.hpp>
+#include <systole/host/sharded/gpu_sharded.hpp>
+#include <systole/host/sharded/tpu_sharded_matmul.hpp>
 #include <systole/numerics/passes.hpp>
 #include <systole/numerics/sums.hpp>
 
@@ -124,6 +126,19 @@ void launch_on_tpu(const TpuConfig& tpu, const hal::MxuCommand& product, const s
                                   overlap ? "double-buffered" : "fetched, multiplied and stored in turn"));
 }
 
+void plan_on_slice(const WorkloadRequest& request, const PlatformConfig& platform, const ShardedMatmul& problem,
+                   Job& job) {
+  job.buffers = problem.buffers();
+  job.notes.push_back(problem.note());
+  if (const auto* gpu = std::get_if<GpuConfig>(&platform)) {
+    plan_sharded_gpu_matmul(*gpu, problem, request, job);
+    return;
+  }
+  request.expect_kernel("a slice of TPUs", {"overlapped", "serial"});
+  const auto overlap = request.kernel.empty() ? std::nullopt : std::optional(request.kernel != "serial");
+  plan_sharded_tpu_matmul(std::get<TpuConfig>(platform), request.slice, problem, overlap, tiles_of(request), job);
+}
+
 Job plan(const WorkloadRequest& request, const PlatformConfig& platform) {
   Job job;
   hal::MxuCommand product = product_of(request, platform, job);
@@ -135,6 +150,10 @@ Job plan(const WorkloadRequest& request, const PlatformConfig& platform) {
                  {"c", product.out_type, {m, n}, Buffer::Role::kOutput}};
   job.flops = 2 * m * n * k;
   job.flop_type = product.type;
+  if (const ShardedMatmul sharded = ShardedMatmul::from(request, product); sharded.ranks > 1) {
+    plan_on_slice(request, platform, sharded, job);
+    return job;
+  }
   if (const auto* gpu = std::get_if<GpuConfig>(&platform)) {
     plan_gpu_matmul(*gpu, product, rung_of(request), tiles_of(request), job);
     return job;
@@ -181,10 +200,14 @@ Workload matmul_workload() {
                   {"out-dtype", "TYPE", "c's type; by default the inputs', or i32 for i8"},
                   {"transpose-b", "", "b is stored as [n, k]"},
                   {"tiles", "MxNxK",
-                   "the tiles' size, in place of the planner's choice; on a GPU, a K below k splits it"}},
+                   "the tiles' size, in place of the planner's choice; on a GPU, a K below k splits it"},
+                  {"shard", "m|n|k",
+                   "with --slice, the dimension that chips share; by default the one that moves fewest bytes"}},
       .inputs = {"a", "b"},
-      .kernels = {"double-buffered", "serial", "naive", "coalesced", "shared", "registers", "mma", "wgmma"},
+      .kernels = {"double-buffered", "serial", "naive", "coalesced", "shared", "registers", "mma", "wgmma",
+                  "overlapped"},
       .plan = plan,
+      .runs_on_slices = true,
   };
 }
 

@@ -8,18 +8,6 @@
 namespace systole {
 namespace {
 
-/// The error allowed for each unit of the sum of the products' magnitudes.
-double relative_bound(const hal::MxuCommand& product, const ArrayConfig& array) {
-  if (!hal::is_float(product.type)) {
-    return 0;
-  }
-  // Each fold adds to the accumulator once, and each tile of k, which holds at least a fold, once more.
-  const std::uint64_t fold = array.dataflow == Dataflow::kOutputStationary ? 8 : array.rows;
-  const std::uint64_t longest = array.dataflow == Dataflow::kOutputStationary ? product.k : std::min(product.k, fold);
-  const auto additions = static_cast<double>(longest + ceil_div(product.k, fold) * (passes_of(product.type) + 1));
-  return product_error(product.type) + 1.02 * std::expm1(additions * 0x1p-24);
-}
-
 /// The error allowed in one element, given its row of a and its column of b.
 double slack_of(std::span<const double> row, std::span<const double> column, double relative, DataType type) {
   const double lost_bits = type == DataType::kF32 ? 0x1p-132 : 0;
@@ -33,9 +21,20 @@ double slack_of(std::span<const double> row, std::span<const double> column, dou
 
 }  // namespace
 
+double matmul_error_bound(const hal::MxuCommand& product, const ArrayConfig& array) {
+  if (!hal::is_float(product.type)) {
+    return 0;
+  }
+  // Each fold adds to the accumulator once, and each tile of k, which holds at least a fold, once more.
+  const std::uint64_t fold = array.dataflow == Dataflow::kOutputStationary ? 8 : array.rows;
+  const std::uint64_t longest = array.dataflow == Dataflow::kOutputStationary ? product.k : std::min(product.k, fold);
+  const auto additions = static_cast<double>(longest + ceil_div(product.k, fold) * (passes_of(product.type) + 1));
+  return product_error(product.type) + 1.02 * std::expm1(additions * 0x1p-24);
+}
+
 std::optional<std::string> check_matmul(const hal::MxuCommand& product, const ArrayConfig& array,
                                         const Tensors& tensors) {
-  return check_matmul(product, relative_bound(product, array), tensors);
+  return check_matmul(product, matmul_error_bound(product, array), tensors);
 }
 
 std::optional<std::string> check_matmul(const hal::MxuCommand& product, double relative, const Tensors& tensors) {

@@ -5,6 +5,9 @@
 
 namespace systole {
 
+/// The error allowed for each unit of the sum of the products' magnitudes.
+double matmul_error_bound(const hal::MxuCommand& product, const ArrayConfig& array);
+
 /// Compares c with a * b in f64, within the bound of docs/numerics.md. Integers must be exact.
 std::optional<std::string> check_matmul(const hal::MxuCommand& product, const ArrayConfig& array,
                                         const Tensors& tensors);

@@ -1,6 +1,10 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <systole/common/errors.hpp>
+#include <systole/config/text_file.hpp>
+#include <systole/host/estimates.hpp>
 #include <systole/host/sharded/sharded_problems.hpp>
 #include <tuple>
 
@@ -17,6 +21,32 @@ Buffer shard_of(std::string name, DataType type, Buffer::Role role, const Shape&
 }
 
 }  // namespace
+
+ShardedMatmul ShardedMatmul::from(const WorkloadRequest& request, const hal::MxuCommand& product) {
+  const auto bytes = [](std::uint64_t rows, std::uint64_t cols, DataType type) {
+    return real(rows) * real(cols) * real(hal::size_of(type));
+  };
+  const std::array moved{bytes(product.k, product.n, product.type), bytes(product.m, product.k, product.type),
+                         bytes(product.m, product.n, hal::sum_type(product.type))};
+  auto axis = static_cast<std::size_t>(std::ranges::min_element(moved) - moved.begin());
+  if (const auto given = request.options.find("shard"); given != request.options.end()) {
+    axis = given->second.size() == 1 ? std::string_view("mnk").find(lower_case(given->second)) : moved.size();
+    if (axis >= moved.size()) {
+      throw InputError(fmt::format("--shard {}: give m, n or k", in_quotes(given->second)));
+    }
+  }
+  return {product, static_cast<Axis>(axis), request.slice.chips()};
+}
+
+std::string ShardedMatmul::note() const {
+  if (axis == Axis::kK) {
+    return fmt::format("k is sharded, {} to each of {} chips; the sums travel as {}, and each chip gets {} rows of c",
+                       shard(product.k), ranks, name_of(hal::sum_type(product.type)), shard(product.m));
+  }
+  const bool rows = axis == Axis::kM;
+  return fmt::format("{} is sharded, {} to each of {} chips; {} starts in shards too, and is gathered",
+                     rows ? "m" : "n", shard(rows ? product.m : product.n), ranks, rows ? "b" : "a");
+}
 
 std::vector<Buffer> ShardedMatmul::buffers() const {
   using enum Buffer::Role;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <systole/hal/mxu_registers.hpp>
 #include <systole/host/attention/attention_problem.hpp>
 #include <systole/host/job.hpp>
@@ -21,12 +22,18 @@ struct ShardedMatmul {
   Axis axis = Axis::kM;
   unsigned ranks = 1;
 
+  /// Throws InputError for a bad --shard.
+  static ShardedMatmul from(const WorkloadRequest& request, const hal::MxuCommand& product);
+
   /// The length of a shard, along a dimension of this length.
   std::uint64_t shard(std::uint64_t length) const { return ceil_div(length, ranks); }
 
   /// a, b and c, with their spreads. A dimension that is not cut but meets one that is, is padded to whole shards: the
   /// columns of c with kM, and its rows with kN; the rows of a with kK.
   std::vector<Buffer> buffers() const;
+
+  /// Who holds what, and what travels.
+  std::string note() const;
 };
 
 /// q and o are cut along the queries, and k and v along the keys, in the order of the ranks.

@@ -7,6 +7,7 @@
 #include <systole/config/quantity.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/host/attention/attention.hpp>
+#include <systole/host/collective/collective_workloads.hpp>
 #include <systole/host/matmul/matmul.hpp>
 #include <systole/host/vector/vector.hpp>
 #include <systole/host/workload.hpp>
@@ -96,8 +97,17 @@ std::optional<DataType> WorkloadRequest::type_of_files(std::initializer_list<std
 }
 
 std::span<const Workload> builtin_workloads() {
-  static const std::array workloads{matmul_workload(),  attention_workload(), softmax_workload(),
-                                    rmsnorm_workload(), add_workload(),       copy_workload()};
+  static const std::array workloads{matmul_workload(),
+                                    attention_workload(),
+                                    softmax_workload(),
+                                    rmsnorm_workload(),
+                                    add_workload(),
+                                    copy_workload(),
+                                    collective_workload(CollectiveKind::kAllReduce),
+                                    collective_workload(CollectiveKind::kAllGather),
+                                    collective_workload(CollectiveKind::kReduceScatter),
+                                    collective_workload(CollectiveKind::kAllToAll),
+                                    collective_workload(CollectiveKind::kPermute)};
   return workloads;
 }
 

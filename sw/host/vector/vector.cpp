@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
-#include <cctype>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
-#include <systole/config/quantity.hpp>
+#include <systole/host/bytes_option.hpp>
 #include <systole/host/vector/gpu_vector.hpp>
 #include <systole/host/vector/vector.hpp>
 #include <systole/host/vector/vector_check.hpp>
@@ -139,16 +138,6 @@ Job add_job(const WorkloadRequest& request, const PlatformConfig& platform) {
   job.launch = launch_of(job, cores);
   job.notes.push_back(fmt::format("blocks of {} elements, double-buffered", cores.front().block));
   return job;
-}
-
-std::optional<Bytes> bytes_asked(const WorkloadRequest& request) {
-  const auto given = request.options.find("bytes");
-  if (given == request.options.end()) {
-    return std::nullopt;
-  }
-  const std::string& text = given->second;
-  const bool plain = !text.empty() && std::isdigit(static_cast<unsigned char>(text.back())) != 0;
-  return in_context("--bytes", [&] { return plain ? Bytes{parse_count(text)} : parse_quantity<Bytes>(text); });
 }
 
 Shape shape_to_copy(const WorkloadRequest& request, DataType type) {

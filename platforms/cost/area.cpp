@@ -1,4 +1,5 @@
 #include <systole/cost/area.hpp>
+#include <systole/pod/ici_settings.hpp>
 
 namespace systole {
 namespace {
@@ -74,7 +75,10 @@ class Floorplan {
   }
 
   /// Out of one chip, over all its links.
-  double link_bandwidth() const { return rate("pcie.bandwidth"); }
+  double link_bandwidth() const {
+    return rate("pcie.bandwidth") +
+           (description_.has("ici.pod") ? ici_config(description_).ports * rate("ici.bandwidth") : 0);
+  }
 
   const Description& description_;
   std::vector<AreaRecord::Part> parts_;

@@ -29,6 +29,9 @@ class EnergyMeter {
     } else if (unit.kind == "dma") {
       charge("dma", "bytes", Kind::kOnChip, std::max(counted("read_bytes"), counted("write_bytes")),
              "energy.dma_byte_pj");
+    } else if (unit.kind == "remote_dma") {
+      // Each byte crosses the sender's chip to its port, and then the peer's.
+      charge("dma", "bytes", Kind::kOnChip, 2 * counted("read_bytes"), "energy.dma_byte_pj");
     } else if (unit.kind == "cache") {
       charge("l2", "bytes", Kind::kOnChip, bytes, "energy.l2_byte_pj");
     } else if (unit.kind == "dram") {

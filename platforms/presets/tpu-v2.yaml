@@ -45,4 +45,4 @@ area:
   lane_um2: 9000  # assumed: likewise
   sram_mib_mm2: 1.8  # assumed: likewise
   hbm_interface_rate: 175GB/s  # assumed: one of four stacks
-  other_mm2: 200  # assumed
+  other_mm2: 175  # assumed

@@ -46,4 +46,4 @@ energy:
   static_w: 40  # assumed
 area:
   hbm_interface_rate: 300GB/s  # assumed: one of four stacks
-  other_mm2: 150  # assumed
+  other_mm2: 120  # assumed

@@ -48,4 +48,4 @@ area:
   pe_um2: 300  # assumed: a newer process
   lane_um2: 2000  # assumed: likewise
   sram_mib_mm2: 0.45  # assumed: likewise
-  other_mm2: 200  # assumed
+  other_mm2: 140  # assumed

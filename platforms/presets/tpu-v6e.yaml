@@ -41,4 +41,4 @@ area:
   lane_um2: 2000  # assumed: likewise
   sram_mib_mm2: 0.45  # assumed: likewise
   hbm_interface_rate: 800GB/s  # assumed: one stack of HBM3
-  other_mm2: 150  # assumed
+  other_mm2: 110  # assumed

@@ -48,4 +48,4 @@ area:
   lane_um2: 2000  # assumed: likewise
   sram_mib_mm2: 0.45  # assumed: likewise
   hbm_interface_rate: 920GB/s  # assumed: one of eight stacks
-  other_mm2: 400  # assumed
+  other_mm2: 340  # assumed

@@ -141,6 +141,17 @@ ELSEWHERE = {
     "scalar.data_memory": "test_a_kernels_variables_must_fit_its_data_memory",
     "mxu.floats": "test_v1_multiplies_only_integers",
     **dict.fromkeys(["cmem.size", "cmem.port_width", "cmem.latency"], "test_a_dma_from_cmem_takes_its_ports_time"),
+    **{f"ici.{key}": "test_an_ici_setting_slows_a_copy"
+       for key in ("bandwidth", "latency", "payload", "overhead", "buffer", "startup", "jitter", "chunk")},
+    **dict.fromkeys(["ici.queue_depth", "ici.seed"],
+                    "test_a_deeper_send_queue_overlaps_start_ups_and_the_seed_picks_the_jitter"),
+    **dict.fromkeys(["ici.pod", "ici.wrap"], "test_a_slice_wraps_by_its_generations_rule"),
+    **dict.fromkeys(["ici.failed_cubes", "ici.reconfiguration"], "test_a_spare_cube_costs_a_reconfiguration_but_no_cycles"),
+    "ici.spare_cubes": "test_a_slice_that_cannot_be_formed_is_refused",
+    "ici.twisted": "test_a_twist_shortens_routes",
+    "ici.optical_latency": "test_each_hop_adds_its_latency_and_an_optical_one_more",
+    "ici.slow_links": "test_a_slow_link_holds_back_the_sender_two_hops_away",
+    "ici.cut_links": "test_traffic_spreads_over_equal_routes_and_goes_round_a_cut",
 }
 
 # Those that only decide whether a workload fits: the workload, a value that is too small, and one that is enough.

@@ -10,7 +10,7 @@ from kernels import build, failure, line_of
 
 # One kernel serves most tests. `mode` picks what it does, and `n` is a rank or a size.
 SOURCE = """
-enum Mode { kWho, kSend, kShift, kMeet, kAllToAll, kRelay, kEager, kReuse, kStray, kNobody, kStuck, kLines };
+enum Mode { kWho, kSend, kShift, kMeet, kAllToAll, kRelay, kEager, kReuse, kStray, kNobody, kStuck, kLines, kScatter };
 
 void k(Array x, Array y, int mode, uint64_t n) {
   const uint32_t me = my_rank();
@@ -57,6 +57,10 @@ void k(Array x, Array y, int mode, uint64_t n) {
   } else if (mode == kLines) {
     for (uint64_t at = 0; me == 0 && at < x.bytes(); at += n) {
       remote_copy(0, next, {x.address + at, y.address, n}, {});
+    }
+  } else if (mode == kScatter) {
+    for (uint32_t to = 1; me == 0 && to < ranks; ++to) {
+      remote_copy(0, {to}, {x.address, y.address, x.bytes()}, {});
     }
   } else if (mode == kShift) {
     remote_copy(0, next, {x.address, y.address, x.bytes()}, arrived.signal());
@@ -134,6 +138,8 @@ def carried(result):
     ("--slice 3", "", 2, 0),
     ("--slice 3x5", "", 2 * 5 + 3 * 4, 0),
     ("--slice 16x2", "x", 16 * 2 + 16, 0),
+    ("--slice 4x3 --set ici.pod=4x4", "x", 4 * 3 + 4 * 2, 0),
+    ("--slice 8 -p tpu-v4 --set ici.wrap=axis", "", 7, 0),
     ("--slice 2x2x4 -p tpu-v5p", "", 8 + 8 + 12, 0),
     ("--slice 8 -p tpu-v4", "", 7, 1),
     ("--slice 4X4×4 -p tpu-v4", "xyz", 3 * 64, 3 * 16),
@@ -266,9 +272,10 @@ def test_a_bad_placement_costs_time():
 
 
 def test_a_twist_shortens_routes():
-    plain, twisted = (timed("AllToAll", 128 * 64, f"-p tpu-v4 --cores 1 --slice 4x4x8{end}") for end in ("", "-twisted"))
+    plain, twisted = (timed("Scatter", 64, f"-p tpu-v4 --cores 1 --slice 4x4x8 --set ici.twisted={twist}")
+                      for twist in ("false", "true"))
     # The distances from one chip add up to 128 x (1 + 1 + 2), and in a body-centred cubic lattice graph to 440.
-    assert [sum(carried(result).values()) for result in (plain, twisted)] == [128 * 64 * hops for hops in (512, 440)]
+    assert [sum(carried(result).values()) for result in (plain, twisted)] == [64 * hops for hops in (512, 440)]
 
 
 def test_a_spare_cube_costs_a_reconfiguration_but_no_cycles():
@@ -321,6 +328,21 @@ def test_the_text_report_does_not_grow_and_links_are_in_the_waveforms():
     assert len(small.splitlines()) == len(large.splitlines()) and "chip*.ici*" in large
     link = next(unit for unit in units(report("k.yaml --slice 2x2"), "link") if unit["name"] == "chip2.ici2")
     assert Vcd("2x2.vcd").cycles_by_value("chip2.ici2.busy", 1.5e9)[1] == pytest.approx(link["cycles"]["busy"], abs=2)
+
+
+def test_energy_counts_every_hop_and_every_chip():
+    result, alone = timed("Send", MIB, "--slice 4", n=3), timed("Who", 64, "--slice 1")
+    counts = {(row["unit"], row["name"]): row["count"] for row in result["energy"]["activities"]}
+    assert counts["link", "bytes"] == 3 * MIB * ON_THE_WIRES
+    assert (counts["dma", "bytes"], counts["hbm", "bytes"]) == (2 * MIB, 2 * MIB)  # Across the first chip and the last.
+    assert result["energy"]["static_w"] == pytest.approx(4 * alone["energy"]["static_w"])
+    assert result["area_mm2"] == pytest.approx(4 * alone["area_mm2"])
+
+
+@pytest.mark.parametrize("options, gigabytes", [("", 4 * 50), ("-p tpu-v5p", 6 * 100), ("--set ici.pod=none", 0)])
+def test_a_chips_area_has_all_its_ports(options, gigabytes):
+    parts = report(f"copy --bytes 64 {options}")["area"]["chip_mm2"]
+    assert parts["link_interface"] == pytest.approx((16 + gigabytes) / 50 * 5)
 
 
 def test_the_manuals_kernel_shifts_rows_round_the_ring():

@@ -9,6 +9,7 @@
 #include <systole/dma/dma_engine.hpp>
 #include <systole/dram/dram.hpp>
 #include <systole/mxu/mxu.hpp>
+#include <systole/network/send_queue.hpp>
 #include <systole/scalar/scalar_core.hpp>
 #include <systole/sm/sm.hpp>
 #include <systole/sram/sram.hpp>
@@ -52,9 +53,9 @@ std::string lists_of(Unit& unit) {
                      fmt::join(states, "`, `"), fmt::join(counters, "`, `"), fmt::join(probes, "`, `"));
 }
 
-template <class Module>
-void expect_current(const std::string& page) {
-  Module unit(sc_core::sc_gen_unique_name("unit"), typename Module::Config{});
+template <class Module, class... More>
+void expect_current(const std::string& page, More&... more) {
+  Module unit(sc_core::sc_gen_unique_name("unit"), typename Module::Config{}, more...);
   std::string wanted = lists_of(unit);
   if constexpr (requires { unit.register_map(); }) {
     wanted = register_table(unit.register_map()) + wanted;
@@ -82,6 +83,9 @@ TEST(Manual, ListsEachUnitsRegistersStatesCountersAndProbes) {
   expect_current<Sm>("sm.md");
   expect_current<Sram>("sram.md");
   expect_current<Dram>("dram.md");
+  const auto clock = std::make_shared<CycleClock>("clock", SendQueue::Config{}.clock);
+  RemoteCores cores({}, clock, {}, 1, false);
+  expect_current<SendQueue>("network.md", cores, clock);
 }
 
 }  // namespace

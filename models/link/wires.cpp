@@ -38,6 +38,7 @@ Wires::Span Wires::take(Cycles at, Bytes data) {
   const std::uint64_t end = taken_.reserve(byte_time(at), length);
   const Cycles to = cycle_of(end);
   free_at_ = std::max(free_at_, to);
+  busy_.cover(at.count(), to.count());
   if (probe_ != nullptr) {
     probe_->span(at, to);  // Whatever of it this data does not take was taken already.
   }
@@ -48,9 +49,10 @@ void Wires::forget_before(Cycles now) {
   if (now > forgotten_) {
     forgotten_ = now;
     taken_.forget_before(byte_time(now));
+    busy_.forget_before(now.count());
   }
 }
 
-Cycles Wires::busy_before(Cycles end) const { return std::min(end, cycle_of(taken_.taken_before(byte_time(end)))); }
+Cycles Wires::busy_before(Cycles end) const { return std::min(end, Cycles{busy_.taken_before(end.count())}); }
 
 }  // namespace systole

@@ -45,6 +45,7 @@ class Wires {
 
   LinkConfig config_;
   Timeline taken_;  ///< In byte times since cycle 0.
+  Timeline busy_;   ///< In cycles, of which a part counts as a whole.
   Cycles free_at_;
   Cycles forgotten_;
   Bytes data_;

@@ -239,7 +239,7 @@ def test_a_long_copy_runs_at_the_links_payload_rate_and_sizes_are_64_bit():
     assert carried(result) == {("chip0", "chip1"): size}
     assert result["time_us"] == pytest.approx(size * ON_THE_WIRES / 50e3, rel=1e-3)
     (hottest,) = result["slice"]["hottest_links"]
-    assert hottest["busy_us"] == pytest.approx(size * ON_THE_WIRES / 50e3, rel=1e-6)
+    assert hottest["busy_us"] == pytest.approx(size * ON_THE_WIRES / 50e3, rel=1e-4)  # Messages end on whole cycles.
     assert result["slice"]["exposed_communication_us"] == pytest.approx(hottest["busy_us"], rel=1e-3)
 
 
@@ -327,7 +327,7 @@ def test_the_text_report_does_not_grow_and_links_are_in_the_waveforms():
     small, large = (systole(f"run k.yaml --slice {shape} --vcd {shape}.vcd").stdout for shape in ("2x2", "3x3"))
     assert len(small.splitlines()) == len(large.splitlines()) and "chip*.ici*" in large
     link = next(unit for unit in units(report("k.yaml --slice 2x2"), "link") if unit["name"] == "chip2.ici2")
-    assert Vcd("2x2.vcd").cycles_by_value("chip2.ici2.busy", 1.5e9)[1] == pytest.approx(link["cycles"]["busy"], abs=2)
+    assert Vcd("2x2.vcd").cycles_by_value("chip2.ici2.busy", 1.5e9)[1] == link["cycles"]["busy"]
 
 
 def test_energy_counts_every_hop_and_every_chip():

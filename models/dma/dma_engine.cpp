@@ -22,6 +22,10 @@ std::optional<std::string> DmaEngine::decode(Command& command) const {
   }
   command.reads = {ranges.source};
   command.writes = {ranges.destination};
+  command.startup = startup_;
+  if (const auto& bandwidth = port().config().bandwidth) {
+    command.least = Cycles{scale_up(ranges.source.size().count(), clock().frequency().count(), bandwidth->count())};
+  }
   return std::nullopt;
 }
 

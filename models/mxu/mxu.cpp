@@ -161,7 +161,8 @@ void Mxu::fetch_fold(Cycles now) {
   if (next_) {
     return;
   }
-  if (!walk_ || walk_->done()) {
+  const bool opens_command = !walk_ || walk_->done();
+  if (opens_command) {
     walked_ = take(now);
     if (walked_ == nullptr) {
       return;
@@ -187,7 +188,8 @@ void Mxu::fetch_fold(Cycles now) {
   step.fold.sums = strips_.back().sums.bytes();
   port().read(step.b, b.bytes(), walked_->id);
   const MemoryPort::Ticket fetched = port().read(step.a, a.bytes(), walked_->id);
-  next_ = {step.fold, std::move(a), std::move(b), fetched, step.closes_strip ? &strips_.back() : nullptr};
+  next_ = {step.fold,    std::move(a), std::move(b), fetched, step.closes_strip ? &strips_.back() : nullptr,
+           opens_command};
 }
 
 std::optional<State> Mxu::obstacle(Cycles now) const {
@@ -200,6 +202,9 @@ std::optional<State> Mxu::obstacle(Cycles now) const {
 void Mxu::start_fold(Cycles now) {
   const Fold& fold = next_->fold;
   array_->start(fold);
+  if (next_->opens_command && now > walked_->started && state() != State::kMemory) {
+    hold(walked_->id);
+  }
   const std::uint64_t steps = streamed_steps(config_.array.dataflow, {fold.m, fold.n, fold.k});
   const Cycles stream{ceil_div(steps, fold.rate)};
   const std::uint64_t rest = stream.count() * rest_scale_ + rest_fraction_;

@@ -43,6 +43,7 @@ class Mxu : public CommandUnit {
     Buffer b;
     MemoryPort::Ticket fetched;
     Strip* closes;  ///< The strip whose last fold this is, if any.
+    bool opens_command;
   };
 
   std::optional<std::string> decode(Command& command) const override;

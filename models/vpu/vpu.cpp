@@ -179,6 +179,9 @@ bool Vpu::fetch_block(Cycles now) {
     if (command == nullptr) {
       return false;
     }
+    if (blocks_.size() > ended_ && due_ != now) {
+      hold(command->id);
+    }
     begin(*command);
   }
   const hal::VpuCommand& job = walk_->command;

@@ -1,4 +1,4 @@
-systole_layer(traces html report vcd)
+systole_layer(traces html report timeline vcd verdict)
 target_link_libraries(systole_traces PUBLIC systole::common PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # The parts of the HTML pages. Chart.js is the system's, and carries its own licence notice.

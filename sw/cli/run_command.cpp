@@ -19,6 +19,7 @@
 #include "run_buffers.hpp"
 #include "run_files.hpp"
 #include "run_options.hpp"
+#include "run_watch.hpp"
 #include "simulation.hpp"
 #include "slice_run.hpp"
 
@@ -78,6 +79,7 @@ class Run {
       slice_watch.emplace(*slice_, simulation.units());
     }
     start_trace(simulation);
+    RunWatch watch(simulation, config_, job_, options_, files_);
     buffers.upload(simulation.host());
     const Simulation::Outcome outcome = simulate(simulation, *launcher, console);
     finish_trace(outcome.cycles);
@@ -87,6 +89,7 @@ class Run {
     if (slice_watch) {
       slice_watch->complete(record, config_, job_);
     }
+    watch.complete(record);
     if (outcome.failures.empty()) {
       buffers.download(simulation.host());
       if (buffers.has_checks()) {
@@ -96,7 +99,7 @@ class Run {
     } else {
       files_.abandon_buffers();
     }
-    publish(record);
+    publish(record, watch);
     return record.failures.empty() ? ExitStatus::kDone : ExitStatus::kProgramFailed;
   }
 
@@ -137,15 +140,14 @@ class Run {
   }
 
   void finish_trace(Cycles end) {
-    if (!vcd_) {
-      return;
+    if (vcd_) {
+      vcd_->finish(end);
     }
-    vcd_->finish(end);
     if (std::ostream* layout = files_.gtkwave_layout()) {
       write_gtkwave_layout(*layout, std::filesystem::path(*options_.vcd).filename().string(), trace_config_, traced_,
                            end);
     }
-    if (options_.trace_window.from >= end) {
+    if (options_.trace_window.from >= std::max(end, 1_cycles)) {
       progress_.clear();
       std::cerr << fmt::format("systole: warning: --trace-window starts at cycle {}, but the run took {}\n",
                                options_.trace_window.from.count(), end.count());
@@ -153,8 +155,10 @@ class Run {
   }
 
   void show_progress(const Simulation& simulation, const Launcher& launcher) {
-    if (std::ostream* trace = files_.vcd(); trace != nullptr && !*trace) {
-      files_.finish();  // Says why the trace cannot be written, now rather than after the run.
+    for (const std::ostream* trace : {files_.vcd(), files_.perfetto()}) {
+      if (trace != nullptr && !*trace) {
+        files_.finish();  // Says why the trace cannot be written, now rather than after the run.
+      }
     }
     if (progress_.wanted()) {
       const std::string more = launcher.progress();
@@ -168,6 +172,7 @@ class Run {
     record.settings.emplace_back("kind", description_.kind);
     for (const Description::Entry& entry : description_.entries) {
       record.settings.emplace_back(entry.key, entry.scalar());
+      record.sources.emplace_back(entry.key, RunRecord::Source{std::string(name_of(entry.mark)), entry.note});
     }
     record.clock = clock_of(config_);
     record.peak_flops = nominal_peak(config_, job_.flop_type);
@@ -187,7 +192,7 @@ class Run {
     return record;
   }
 
-  void publish(RunRecord& record) {
+  void publish(RunRecord& record, const RunWatch& watch) {
     const unsigned chips = record.slice ? record.slice->chips : 1;
     record.energy = estimate_energy(description_, record.units, record.cycles, chips);
     record.area = estimate_area(description_, chips);
@@ -199,6 +204,7 @@ class Run {
     if (std::ostream* csv = files_.csv()) {
       write_steps_csv(*csv, record);
     }
+    watch.write_page(record);
     files_.finish();
     files_.commit();
     if (options_.json == "-") {

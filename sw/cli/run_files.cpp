@@ -46,6 +46,12 @@ void RunFiles::prepare(const Job& job) {
   if (options_.csv) {
     csv_ = open(*options_.csv, false);
   }
+  if (options_.html) {
+    html_ = open(*options_.html, false);
+  }
+  if (options_.perfetto) {
+    perfetto_ = open(*options_.perfetto, false);
+  }
   if (options_.vcd) {
     const std::filesystem::path path = *options_.vcd;
     vcd_ = open(path, false);

@@ -36,6 +36,8 @@ class RunFiles {
   std::ostream* saved_input(const std::string& buffer);
   std::ostream* json() { return stream_of(json_); }
   std::ostream* csv() { return stream_of(csv_); }
+  std::ostream* html() { return stream_of(html_); }
+  std::ostream* perfetto() { return stream_of(perfetto_); }
   std::ostream* vcd() { return stream_of(vcd_); }
   std::ostream* gtkwave_layout() { return stream_of(layout_); }
 
@@ -65,6 +67,8 @@ class RunFiles {
   std::map<std::string, OutputFile*> saved_inputs_;
   OutputFile* json_ = nullptr;
   OutputFile* csv_ = nullptr;
+  OutputFile* html_ = nullptr;
+  OutputFile* perfetto_ = nullptr;
   OutputFile* vcd_ = nullptr;
   OutputFile* layout_ = nullptr;
 };

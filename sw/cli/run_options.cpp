@@ -40,6 +40,8 @@ std::vector<Flag> run_flags() {
       {"gdb", "PORT", "wait for GDB on this port of 127.0.0.1; 0 picks a free one"},
       {"json", "FILE", "write the report; - sends it to stdout in place of the text"},
       {"csv", "FILE", "write a table with one row for each step"},
+      {"html", "FILE", "write the report as a page, with charts and a timeline"},
+      {"perfetto", "FILE", "write a timeline in the Trace Event format, for ui.perfetto.dev"},
       {"vcd", "FILE", "write waveforms, and a GTKWave save file beside them"},
       {"trace-scope", "GLOB", "trace only these modules or signals", true},
       {"trace-window", "FROM:TO", "trace only from cycle FROM up to, but not including, TO"},
@@ -168,20 +170,25 @@ void refuse_contradictions(const CommandLine& line) {
       throw InputError(fmt::format("--timing-only computes no values, so it cannot go with --{}; drop one", flag));
     }
   }
-  for (const auto& [flag, needed] : {std::pair{"trace-scope", "vcd"},
-                                     {"trace-window", "vcd"},
-                                     {"trace-clock", "vcd"},
-                                     {"tolerance", "expect"},
-                                     {"placement", "slice"}}) {
+  for (const auto& [flag, needed] :
+       {std::pair{"trace-clock", "vcd"}, {"tolerance", "expect"}, {"placement", "slice"}}) {
     if (line.has(flag) && !line.has(needed)) {
       throw InputError(fmt::format("--{} does nothing without --{}", flag, needed));
+    }
+  }
+  const bool traced = line.has("vcd") || line.has("perfetto") || line.has("html");
+  for (const char* flag : {"trace-scope", "trace-window"}) {
+    if (line.has(flag) && !traced) {
+      throw InputError(fmt::format("--{} does nothing without --vcd, --perfetto or --html", flag));
     }
   }
   if (line.has("race-check") && line.has("no-race-check")) {
     throw InputError("--race-check and --no-race-check contradict each other; drop one");
   }
-  if (line.value("vcd") == "-") {
-    throw InputError("--vcd needs a file's name; only --json can go to stdout");
+  for (const char* flag : {"vcd", "perfetto", "html"}) {
+    if (line.value(flag) == "-") {
+      throw InputError(fmt::format("--{} needs a file's name; only --json can go to stdout", flag));
+    }
   }
 }
 
@@ -233,6 +240,8 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   }
   options.csv = line.value("csv");
   require(options.csv != "-", "--csv", "it needs a file's name; only --json can go to stdout");
+  options.html = line.value("html");
+  options.perfetto = line.value("perfetto");
   options.vcd = line.value("vcd");
   options.trace_scopes = line.values("trace-scope");
   options.trace_window = parsed(line, "trace-window", parse_window).value_or(CycleWindow{});

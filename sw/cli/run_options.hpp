@@ -43,6 +43,8 @@ struct RunOptions {
   std::optional<std::string> json;
   std::optional<std::string> csv;
   std::optional<std::string> save_launch;
+  std::optional<std::string> html;
+  std::optional<std::string> perfetto;
   std::optional<std::string> vcd;
   std::vector<std::string> trace_scopes;
   CycleWindow trace_window;

@@ -6,6 +6,7 @@
 #include <systole/host/host_staging.hpp>
 #include <systole/memory/bare_dram.hpp>
 #include <systole/numerics/passes.hpp>
+#include <systole/timeline/watching.hpp>
 
 #include "kernel_guard.hpp"
 #include "launcher.hpp"
@@ -31,9 +32,11 @@ class SerialLauncher : public Launcher {
       const Cycles start = outcome.cycles;
       if (outcome.failures.empty()) {
         simulation_.wait_until(start);  // Posted writes outlast the last event.
+        const Bytes moved = device_traffic(simulation_.units());
         begin();
         outcome = simulation_.run_dry(limit.value_or(Cycles::max()), tick);
         steps_.push_back({name, outcome.cycles - start, flops});
+        steps_.back().memory_bytes = device_traffic(simulation_.units()) - moved;
       }
     };
     if (staged_on_host(job_)) {

@@ -39,6 +39,7 @@ class Simulation {
   Platform& platform() { return *platform_; }
   const AddressBook& addresses() const { return addresses_; }
   const Diagnoses& diagnoses() const { return diagnoses_; }
+  const Program* firmware() const { return firmware_.get(); }  ///< Null if there is none.
   HostPort& host() { return host_; }
   Cycles now() const { return platform_->clock().now(); }
   std::vector<ProbeSet*> probes() const;

@@ -4,6 +4,7 @@
 #include <ostream>
 #include <systole/report/json_report.hpp>
 #include <systole/report/slice_text.hpp>
+#include <systole/report/verdict_text.hpp>
 
 namespace systole {
 namespace {
@@ -95,6 +96,9 @@ Json step_of(const RunRecord::Step& step, const RunRecord& run) {
             {"cycles", step.cycles.count()},
             {"time_us", run.microseconds(step.cycles)},
             {"flops", step.flops}};
+  if (step.memory_bytes) {
+    json["memory_bytes"] = step.memory_bytes->count();
+  }
   if (step.in_stream) {
     json["stream"] = step.in_stream->stream;
     json["start"] = step.in_stream->start.count();
@@ -104,6 +108,29 @@ Json step_of(const RunRecord::Step& step, const RunRecord& run) {
     add_kernel(json, *step.kernel);
   }
   return json;
+}
+
+void add_verdict(Json& report, const RunRecord& run) {
+  Json shares = Json::array();
+  for (const Verdict::Share& share : run.verdict.shares) {
+    shares.push_back({{"unit", share.unit},
+                      {"cause", share.cause},
+                      {"text", text_of(share)},
+                      {"cycles", share.cycles.count()},
+                      {"share", share.cycles.real() / run.cycles.real()}});
+  }
+  Json chain = Json::array();
+  for (const auto& [name, cycles] : run.verdict.chain) {
+    chain.push_back({{"name", name}, {"cycles", cycles.count()}, {"share", cycles.real() / run.cycles.real()}});
+  }
+  report["verdict"] = {
+      {"text", verdict_headline(run)}, {"shares", shares}, {"chain", chain}, {"idle", run.verdict.idle}};
+  if (const std::optional<Roofline> at = roofline_of(run)) {
+    report["roofline"] = {{"flops_per_byte", at->intensity},
+                          {"ridge_flops_per_byte", at->ridge},
+                          {"roof_flops_per_s", at->roof},
+                          {"share", at->share}};
+  }
 }
 
 Json joules_of(const std::vector<EnergyRecord::Share>& shares) {
@@ -223,6 +250,7 @@ void write_json_report(std::ostream& out, const RunRecord& run) {
   if (const KernelRecord* kernel = run.longest_kernel()) {
     add_kernel(report, *kernel);
   }
+  add_verdict(report, run);
   add_costs(report, run);
   if (run.slice) {
     report["slice"] = slice_json(*run.slice, run);

@@ -7,20 +7,14 @@
 #include <systole/report/kernel_text.hpp>
 #include <systole/report/slice_text.hpp>
 #include <systole/report/text_report.hpp>
+#include <systole/report/verdict_text.hpp>
 #include <systole/report/wording.hpp>
 
 namespace systole {
 namespace {
 
 using report::percent;
-
-std::string rate(double per_second, std::string_view unit) {
-  const char* prefix = "kMGTPE";
-  for (per_second /= 1000; per_second >= 1000 && prefix[1] != 0; per_second /= 1000) {
-    ++prefix;
-  }
-  return fmt::format("{:.4g} {}{}/s", per_second, *prefix, unit);
-}
+using report::rate;
 
 std::string bound_of(const RunRecord& run) {
   const UnitRecord& unit = run.most_loaded();
@@ -77,14 +71,7 @@ UnitRecord sum_of_sms(const RunRecord& run) {
 }
 
 void write_units(std::ostream& out, const RunRecord& run) {
-  std::vector<UnitRecord> rows;
-  if (std::ranges::count(run.units, "sm", &UnitRecord::kind) > 0) {
-    rows.push_back(sum_of_sms(run));
-  }
-  std::ranges::copy_if(run.units, std::back_inserter(rows), [](const UnitRecord& unit) { return unit.kind != "sm"; });
-  if (run.slice) {
-    rows = sums_over_chips(rows);
-  }
+  const std::vector<UnitRecord> rows = unit_rows(run);
   const std::size_t width = std::ranges::max(rows, {}, [](const auto& unit) { return unit.name.size(); }).name.size();
   out << fmt::format("\n  {:<{}}  {:>6}  {:>6}  stalls\n", "unit", width, "busy", "idle");
   for (const UnitRecord& unit : rows) {
@@ -110,6 +97,18 @@ std::string step_text(const RunRecord::Step& step, const RunRecord& run) {
 }
 
 }  // namespace
+
+std::vector<UnitRecord> unit_rows(const RunRecord& run) {
+  std::vector<UnitRecord> rows;
+  if (std::ranges::count(run.units, "sm", &UnitRecord::kind) > 0) {
+    rows.push_back(sum_of_sms(run));
+  }
+  std::ranges::copy_if(run.units, std::back_inserter(rows), [](const UnitRecord& unit) { return unit.kind != "sm"; });
+  if (run.slice) {
+    rows = sums_over_chips(rows);
+  }
+  return rows;
+}
 
 void write_text_report(std::ostream& out, const RunRecord& run) {
   const auto line = [&](std::string_view label, std::string_view text) { report::write_line(out, label, text); };
@@ -140,6 +139,7 @@ void write_text_report(std::ostream& out, const RunRecord& run) {
   if (!run.steps.empty()) {
     line("bound by", bound_of(run));
   }
+  write_verdict_text(out, run);
   for (const RunRecord::Traffic& level : run.traffic()) {
     line(level.level,
          fmt::format("{} read, {} written, {}", approximate_size(level.read.real()),

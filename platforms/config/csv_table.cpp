@@ -2,53 +2,13 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/config/csv_table.hpp>
 #include <systole/config/text_file.hpp>
-#include <utility>
 
 namespace systole {
 namespace {
-
-constexpr std::string_view kDigits = "0123456789";
-
-struct Records {
-  std::vector<CsvTable::Row> rows;
-  std::optional<std::size_t> open_quote;  ///< The line of one that is never closed.
-};
-
-/// RFC 4180, but a quote is special only at the start of a cell. Every line of `text` ends in '\n'.
-Records split(std::string_view text, char separator) {
-  Records records;
-  std::size_t line = 1;
-  CsvTable::Row row{line, {}};
-  std::string cell;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    line += c == '\n' ? 1 : 0;
-    if (records.open_quote) {
-      if (c != '"') {
-        cell += c;
-      } else if (text[i + 1] == '"') {
-        cell += text[++i];
-      } else {
-        records.open_quote.reset();
-      }
-    } else if (c == separator || c == '\n') {
-      row.cells.push_back(one_line(std::exchange(cell, {})));
-      if (c == '\n') {
-        records.rows.push_back(std::exchange(row, {line, {}}));
-      }
-    } else if (c == '"' && trimmed(cell).empty()) {
-      records.open_quote = line;
-    } else {
-      cell += c;
-    }
-  }
-  return records;
-}
 
 std::string column_name(std::string cell) {
   for (const std::string_view micro : {"µ", "μ"}) {
@@ -73,41 +33,14 @@ std::vector<std::string> column_names(const CsvTable::Row& row) {
   return names;
 }
 
-/// The number, if `mark` is its decimal mark and anything else between its digits sets off thousands.
-std::optional<double> read_number(std::string_view text, char mark) {
-  const std::size_t sign = text.starts_with('-') || text.starts_with('+') ? 1 : 0;
-  const std::size_t whole_end = std::min({text.find(mark), text.find_first_of("eE"), text.size()});
-  std::string plain = text.starts_with('-') ? "-" : "";
-  std::string_view whole = text.substr(sign, whole_end - sign);
-  for (bool first = true;; first = false) {
-    const std::size_t digits = std::min(whole.find_first_not_of(kDigits), whole.size());
-    const bool last = digits == whole.size();
-    const bool leads = last || (digits >= 1 && digits <= 3 && whole[0] != '0');
-    if (!(first ? leads : digits == 3) ||
-        (!last && std::string_view(",. '").find(whole[digits]) == std::string_view::npos)) {
-      return std::nullopt;
-    }
-    plain += whole.substr(0, digits);
-    if (last) {
-      break;
-    }
-    whole.remove_prefix(digits + 1);
-  }
-  plain += text.substr(whole_end);
-  std::ranges::replace(plain, mark, '.');
-  double value = 0;
-  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
-  return error == std::errc{} && end == plain.data() + plain.size() ? std::optional(value) : std::nullopt;
-}
-
 }  // namespace
 
 CsvTable::CsvTable(const std::filesystem::path& path, std::span<const std::string> required) : path_(path.string()) {
   const std::string content = read_text_file(path, 64_MiB);
   std::vector<std::string> fewest_missing(required.begin(), required.end());
   std::size_t nearest_line = 0;
-  for (const char separator : {',', ';', '\t', '|'}) {
-    Records records = split(content, separator);
+  for (const char separator : kCsvSeparators) {
+    CsvRecords records = split_csv(content, separator);
     for (auto header = records.rows.begin(); header != records.rows.end(); ++header) {
       columns_ = column_names(*header);
       std::vector<std::string> missing(required.begin(), required.end());

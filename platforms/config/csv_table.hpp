@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <systole/config/csv_records.hpp>
 #include <vector>
 
 namespace systole {
@@ -13,10 +14,7 @@ namespace systole {
 /// cells; titles above the header; blank rows, rows that start with #, and the header repeated.
 class CsvTable {
  public:
-  struct Row {
-    std::size_t line;
-    std::vector<std::string> cells;  ///< Trimmed.
-  };
+  using Row = CsvRow;
 
   /// The header is the first row that has all the `required` columns. Columns are named in lower case with underscores:
   /// time_us also finds "Time (µs)". Throws InputError if there is no such row, or a quote is never closed.

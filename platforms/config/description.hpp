@@ -36,7 +36,8 @@ struct Description {
   std::string name;
   std::string about;
   std::string kind;
-  std::vector<Entry> entries;  ///< In the schema's order.
+  std::vector<Entry> entries;           ///< In the schema's order.
+  std::vector<std::string> warnings{};  ///< About what another tool's file sets, and is not modelled.
 
   bool has(std::string_view key) const;
 
@@ -52,7 +53,8 @@ struct Description {
   std::string choice(std::string_view key) const { return get<std::string>(key); }
 };
 
-/// Reads a preset or a file with its chain of bases, then applies `overrides`, each KEY=VALUE, in order.
+/// Reads a preset, a SCALE-Sim .cfg, or a file with its chain of bases, then applies `overrides`, each KEY=VALUE, in
+/// order.
 Description load_description(std::string_view name_or_path, std::span<const std::string> overrides,
                              std::span<const Schema> schemas, const std::filesystem::path& preset_directory);
 

@@ -9,6 +9,7 @@
 #include <systole/config/description.hpp>
 #include <systole/config/flat_yaml.hpp>
 #include <systole/config/quantity.hpp>
+#include <systole/config/scalesim_config.hpp>
 #include <systole/config/text_file.hpp>
 
 namespace systole {
@@ -40,6 +41,7 @@ struct Layer {
   fs::path path;
   std::map<std::string, YamlLeaf> head;
   std::vector<YamlLeaf> settings;
+  std::vector<std::string> warnings{};
 
   const YamlLeaf* find(const std::string& key) const { return head.contains(key) ? &head.at(key) : nullptr; }
   std::string line_of(const std::string& key) const { return head.contains(key) ? one_line(head.at(key).text) : ""; }
@@ -64,7 +66,7 @@ void check_format(const YamlLeaf& leaf) {
 
 Layer read_layer(const fs::path& path) {
   Layer layer{path, {}, {}};
-  for (YamlLeaf& leaf : read_flat_yaml(path)) {
+  for (YamlLeaf& leaf : is_scalesim_config(path) ? read_scalesim_config(path, layer.warnings) : read_flat_yaml(path)) {
     const std::string top = leaf.key.substr(0, leaf.key.find('.'));
     if (std::ranges::find(kHeadKeys, top) == kHeadKeys.end()) {
       layer.settings.push_back(std::move(leaf));
@@ -94,8 +96,8 @@ fs::path locate(std::string_view name, const fs::path& folder, const fs::path& p
   if (!name.empty() && fs::status(path, error).type() != fs::file_type::not_found) {
     return path;
   }
-  const bool is_path =
-      name.find('/') != std::string_view::npos || path.extension() == ".yaml" || path.extension() == ".yml";
+  const bool is_path = name.find('/') != std::string_view::npos || path.extension() == ".yaml" ||
+                       path.extension() == ".yml" || is_scalesim_config(path);
   std::string advice = did_you_mean(is_path ? path.stem().string() : std::string{name}, presets);
   if (is_path) {
     fail(origin, fmt::format("cannot read {}: no such file{}", path.string(), advice));
@@ -255,6 +257,9 @@ Description load_description(std::string_view name_or_path, std::span<const std:
     if (description.name.empty()) {
       description.name = fallback;
     }
+  }
+  for (const Layer& layer : chain) {
+    std::ranges::copy(layer.warnings, std::back_inserter(description.warnings));
   }
   std::vector<std::string> missing;
   for (const Setting& setting : schema.settings) {

@@ -4,6 +4,8 @@
 #include <systole/common/errors.hpp>
 #include <systole/host/shipped.hpp>
 
+#include "warnings.hpp"
+
 namespace systole::cli {
 
 std::filesystem::path data_directory() {
@@ -16,7 +18,9 @@ std::filesystem::path data_directory() {
 }
 
 Description load_platform(std::string_view name_or_path, std::span<const std::string> overrides) {
-  return load_description(name_or_path, overrides, platform_schemas(), data_directory() / "presets");
+  Description description = load_description(name_or_path, overrides, platform_schemas(), data_directory() / "presets");
+  warn_once(description.warnings);
+  return description;
 }
 
 }  // namespace systole::cli

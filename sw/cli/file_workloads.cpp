@@ -4,9 +4,13 @@
 
 #include <algorithm>
 #include <systole/common/errors.hpp>
+#include <systole/compiler/layers/table_workload.hpp>
+#include <systole/compiler/llm/model_workload.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/host/launch/launch_workload.hpp>
 #include <systole/host/trace/trace_workload.hpp>
+
+#include "warnings.hpp"
 
 namespace systole::cli {
 namespace {
@@ -35,11 +39,42 @@ void use_launch_file(const CommandLine& line, RunOptions& options) {
   }
 }
 
+/// For a file that gives only sizes.
+void use_sizes(const CommandLine& line, RunOptions& options, Workload workload) {
+  for (const std::string flag : {"in", "out", "expect", "check"}) {
+    require(!line.has(flag), "--" + flag,
+            fmt::format("{} has no values, and its run is timing only; drop this option", workload.name));
+  }
+  options.workload = std::move(workload);
+  options.workload_files = {line.operands().front()};
+  options.timing_only = true;
+}
+
+void use_model_config(const CommandLine& line, RunOptions& options) {
+  use_sizes(line, options, compiler::llm::model_workload(line.operands().front()));
+}
+
+void use_layer_table(const CommandLine& line, RunOptions& options) {
+  compiler::LayerTable table = compiler::read_layer_table(line.operands().front());
+  warn_once(table.warnings);
+  use_sizes(line, options, compiler::table_workload(std::move(table)));
+}
+
 }  // namespace
 
 std::span<const FileWorkload> file_workloads() {
   static const std::vector<FileWorkload> kinds{
       {{".yaml", ".yml"}, "a launch file", "runs your own kernel: a RISC-V .elf, or PTX on a GPU", {}, use_launch_file},
+      {{".json"},
+       "a language model",
+       "is a Hugging Face config.json; timing only",
+       compiler::llm::model_options(),
+       use_model_config},
+      {{".csv", ".tsv"},
+       "a layer table",
+       "is SCALE-Sim's topology; timing only",
+       compiler::table_options(),
+       use_layer_table},
       {{".trace"}, "a memory trace", "lists reads and writes for one memory", {}, use_trace},
   };
   return kinds;

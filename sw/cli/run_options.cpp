@@ -18,7 +18,7 @@ namespace {
 
 std::vector<Flag> run_flags() {
   return {
-      {"platform", "NAME|FILE", "a preset (default tpu-v5e) or a YAML description", false, 'p'},
+      {"platform", "NAME|FILE", "a preset (default tpu-v5e), a YAML description or SCALE-Sim's .cfg", false, 'p'},
       {"set", "KEY=VALUE", "override one setting, like mxu.rows=64 or clock=1GHz", true},
       {"slice", "SHAPE", "how many chips, in what shape, like 8, 2x2, 4x4x4 or 4x4x8-twisted"},
       {"placement", "CHIPS", "each rank's chip, like 0,2,1,3; or reversed, or random (by --seed)"},
@@ -224,7 +224,7 @@ std::optional<RunOptions> parse_run_options(Arguments arguments) {
   options.request.seed = options.seed;
   options.from_host = line.has("from-host");
   options.check = line.has("check");
-  options.timing_only = line.has("timing-only");
+  options.timing_only = options.timing_only || line.has("timing-only");
   options.race_check = line.has("race-check") || !(options.timing_only || line.has("no-race-check"));
   options.race_check_asked = line.has("race-check");
   options.sampling = !line.has("no-sampling");

@@ -1,14 +1,13 @@
 #include <algorithm>
+#include <span>
 #include <systole/common/timeline.hpp>
 
 namespace systole {
 
 std::uint64_t Timeline::reserve(std::uint64_t from, std::uint64_t length) {
   std::uint64_t cursor = from;
-  for (const Span& span : spans_) {
-    if (span.to <= cursor) {
-      continue;
-    }
+  const auto first = std::ranges::partition_point(spans_, [&](const Span& span) { return span.to <= from; });
+  for (const Span& span : std::span(first, spans_.end())) {
     const std::uint64_t gap = span.from > cursor ? span.from - cursor : 0;
     if (gap >= length) {
       break;
@@ -25,7 +24,7 @@ void Timeline::cover(std::uint64_t from, std::uint64_t to) {
     return;
   }
   end_ = std::max(end_, to);
-  const auto first = std::ranges::find_if(spans_, [&](const Span& span) { return span.to >= from; });
+  const auto first = std::ranges::partition_point(spans_, [&](const Span& span) { return span.to < from; });
   const auto last = std::find_if(first, spans_.end(), [&](const Span& span) { return span.from > to; });
   if (first == last) {
     spans_.insert(first, {from, to});

@@ -3,7 +3,8 @@
 #include <systole/array/bare_array.hpp>
 #include <systole/catalog/platform_config.hpp>
 #include <systole/common/errors.hpp>
-#include <systole/gpu/gpu_chip.hpp>
+#include <systole/gpu/cluster/cluster_settings.hpp>
+#include <systole/gpu/cluster/gpu_cluster.hpp>
 #include <systole/memory/bare_dram.hpp>
 #include <systole/pod/slice_rules.hpp>
 #include <systole/pod/tpu_pod.hpp>
@@ -118,10 +119,20 @@ Slice slice_of(const PlatformConfig& config, std::string_view shape) {
   if (const auto* tpu = std::get_if<TpuConfig>(&config)) {
     return tpu_slice(tpu->ici, shape);
   }
-  return counted_slice(shape, std::holds_alternative<GpuConfig>(config) ? ClusterConfig::kMostGpus : 1);
+  const auto* gpu = std::get_if<GpuConfig>(&config);
+  Slice slice = counted_slice(shape, gpu != nullptr ? ClusterConfig::kMostGpus : 1);
+  if (gpu != nullptr) {
+    require_cluster(gpu->cluster, slice.chips());
+  }
+  return slice;
 }
 
 std::unique_ptr<Platform> make_platform(const PlatformConfig& config, const Slice& slice, bool values) {
+  if (const auto* gpu = std::get_if<GpuConfig>(&config)) {
+    GpuConfig chips = on_slice(*gpu, slice);
+    chips.sm.values = values;
+    return GpuCluster::make("cluster", chips);
+  }
   const auto* tpu = std::get_if<TpuConfig>(&config);
   require(tpu != nullptr, "slice", "this platform's chips do not join");
   return make_tpu_pod(with_values(*tpu, values), slice);

@@ -3,11 +3,20 @@
 #include <algorithm>
 #include <systole/common/errors.hpp>
 #include <systole/gpu/block_scheduler.hpp>
+#include <systole/gpu/cluster/peer_copier.hpp>
 #include <systole/gpu/sampling/sampled_kernel.hpp>
+#include <systole/hal/gpu_peers.hpp>
 #include <systole/sm/sm.hpp>
 #include <systole/sm/sm_core.hpp>
 
 namespace systole {
+namespace {
+
+bool needs_peer_copier(const MemoryCopy& copy) {
+  return copy.rows != 1 || hal::peers::window_of(copy.from | copy.to) != 0;
+}
+
+}  // namespace
 
 struct BlockScheduler::Entry {
   StreamCommand command;
@@ -28,6 +37,7 @@ struct BlockScheduler::Entry {
   Cycles end{};
 
   const KernelLaunch* kernel() const { return std::get_if<KernelLaunch>(&command.work); }
+  const MemoryCopy* copy() const { return std::get_if<MemoryCopy>(&command.work); }
 };
 
 BlockScheduler::BlockScheduler(const sc_core::sc_module_name& name, const GpuConfig& config, std::vector<Sm*> sms,
@@ -59,6 +69,22 @@ BlockScheduler::BlockScheduler(const sc_core::sc_module_name& name, const GpuCon
 
 BlockScheduler::~BlockScheduler() = default;
 
+void BlockScheduler::join_cluster(PeerCopier& copier, std::span<Unit* const> links) {
+  peer_copier_ = &copier;
+  computing_probe_ = &declare_probe({"computing", ProbeKind::kNumber, 1});
+  communicating_probe_ = &declare_probe({"communicating", ProbeKind::kNumber, 1});
+  links_ = links.size();
+  workers_.insert(workers_.end(), links.begin(), links.end());
+}
+
+void BlockScheduler::signal(std::size_t command, Cycles at) {
+  Entry& entry = *entries_.at(command);
+  require(entry.command.signals > 0, "a command", "it got more signals than it waits for");
+  --entry.command.signals;
+  entry.submitted = std::max(entry.submitted, at);
+  alarm().wake_at(at);
+}
+
 std::size_t BlockScheduler::submit(StreamCommand command, Cycles at) {
   const std::size_t number = entries_.size();
   require(std::ranges::all_of(command.after,
@@ -68,8 +94,12 @@ std::size_t BlockScheduler::submit(StreamCommand command, Cycles at) {
   if (const auto* kernel = std::get_if<KernelLaunch>(&command.work)) {
     validate(*kernel, config_.sm, config_.sm_count);
     outcome.occupancy = occupancy_of(needs_of(*kernel, config_.sm), config_.sm);
-  } else {
-    require(std::get<MemoryCopy>(command.work).size > Bytes{}, "a copy", "it must have at least one byte");
+  } else if (const auto* copy = std::get_if<MemoryCopy>(&command.work)) {
+    require(copy->size > Bytes{}, "a copy", "it must have at least one byte");
+    if (needs_peer_copier(*copy)) {
+      require(peer_copier_ != nullptr, "a copy", "only in a cluster can it have several rows, or reach a peer");
+      peer_copier_->check(*copy);
+    }
   }
   std::deque<Entry*>& stream = streams_[command.stream];
   stream.push_back(
@@ -90,16 +120,18 @@ std::optional<Cycles> BlockScheduler::ready_time(const Entry& entry, const Entry
     }
     ready = std::max(ready, before->allowed);
   }
-  const bool free =
-      std::ranges::all_of(entry.command.after, [&](std::size_t n) { return entries_[n]->outcome.finished; });
+  const bool free = entry.command.signals == 0 && std::ranges::all_of(entry.command.after, [&](std::size_t n) {
+                      return entries_[n]->outcome.finished;
+                    });
   return free ? std::optional(std::max(ready, clock().now())) : std::nullopt;
 }
 
 Cycles BlockScheduler::cost_of(const Entry& entry) const {
   if (entry.kernel() == nullptr) {
-    return config_.launch.copy;
+    return entry.copy() != nullptr ? config_.launch.copy : Cycles{};
   }
-  const std::array costs{config_.launch.stream, config_.launch.graph, config_.launch.programmatic};
+  const std::array costs{config_.launch.stream, config_.launch.graph, config_.launch.programmatic,
+                         config_.launch.collective};
   const Cycles cost = costs[static_cast<std::size_t>(entry.command.mode)];
   return cost - std::min(cost, config_.sm.block_latency);  // The SM adds that.
 }
@@ -122,21 +154,31 @@ void BlockScheduler::advance(std::deque<Entry*>& stream, Cycles now) {
   }
 }
 
+void BlockScheduler::start_copy(Entry& entry, const MemoryCopy& copy) {
+  entry.running_blocks = 1;
+  const auto done = [this, &entry](Cycles began, Cycles ended) {
+    entry.outcome.start = began;
+    entry.running_blocks = 0;
+    entry.end = ended;
+    alarm().wake_at(ended);
+  };
+  if (needs_peer_copier(copy)) {
+    peer_copier_->add(copy, done);
+  } else {
+    copies_.add(copy, done);
+  }
+}
+
 void BlockScheduler::start(Entry& entry, bool follows_running_kernel, Cycles now) {
   entry.started = true;
   entry.outcome.start = now;
   running_.push_back(&entry);
-  const auto part_ends = [this, &entry](Cycles at, Cycles settled) {
-    --entry.running_blocks;
-    entry.end = std::max({entry.end, at, settled});
-    alarm().wake_at(at);
-  };
+  if (entry.copy() != nullptr) {
+    start_copy(entry, *entry.copy());
+    return;
+  }
   if (entry.kernel() == nullptr) {
-    entry.running_blocks = 1;
-    copies_.add(std::get<MemoryCopy>(entry.command.work), [&entry, part_ends](Cycles began, Cycles ended) {
-      entry.outcome.start = began;
-      part_ends(ended, ended);
-    });
+    alarm().wake_at(now + 1_cycles);
     return;
   }
   entry.grid = std::make_shared<sm::Grid>(*entry.kernel(), config_.sm, entry.number);
@@ -148,11 +190,13 @@ void BlockScheduler::start(Entry& entry, bool follows_running_kernel, Cycles now
   entry.clusters = grid.clusters();
   sample_if_long(entry, now);
   entry.running_blocks = entry.withholding_blocks = entry.clusters * grid.launch.cluster.volume();
-  grid.on_block_ended = [&entry, part_ends](const sm::Block& block, Cycles at) {
+  grid.on_block_ended = [this, &entry](const sm::Block& block, Cycles at) {
     if (entry.sampled) {
       entry.sampled->record(block, at);
     }
-    part_ends(at, block.core->clock().cycle_of(block.stores_done));
+    --entry.running_blocks;
+    entry.end = std::max({entry.end, at, block.core->clock().cycle_of(block.stores_done)});
+    alarm().wake_at(at);
   };
   grid.on_dependents_allowed = [this, &entry](Cycles at) {
     entry.allowed = std::max(entry.allowed, at);
@@ -164,13 +208,27 @@ void BlockScheduler::start(Entry& entry, bool follows_running_kernel, Cycles now
 
 void BlockScheduler::sample_if_long(Entry& entry, Cycles now) {
   sm::Grid& grid = *entry.grid;
-  if (config_.sm.values || !config_.sampling || streams_.size() > 1) {
+  // Copies between GPUs take neither SMs nor L2, so they can go on beside a sample. The links are then theirs.
+  const auto stays_aside = [&](const Entry* other) {
+    return other->command.stream == entry.command.stream ||
+           (other->kernel() == nullptr && (other->copy() == nullptr || needs_peer_copier(*other->copy())));
+  };
+  const auto is_alone = [&] {
+    return streams_.size() == 1 || std::ranges::all_of(streams_, [&](const auto& stream) {
+             return std::ranges::all_of(stream.second, stays_aside);
+           });
+  };
+  // Blocks that keep step must be cut alike on all GPUs, whatever else each is doing.
+  const bool in_step = grid.launch.sampled_steps != 0;
+  if (config_.sm.values || !config_.sampling || (!in_step && !is_alone())) {
     return;
   }
   const std::size_t wave_size = placer_.capacity(grid.occupancy, grid.launch.cluster.volume());
-  if (auto sample = sampling::choose_sample(grid, device_memory_, wave_size, config_)) {
+  if (auto sample = in_step ? sampling::sample_in_step(grid, wave_size)
+                            : sampling::choose_sample(grid, device_memory_, wave_size, config_)) {
     entry.clusters = sample->kept.size();
-    entry.sampled.emplace(std::move(*sample), config_, workers_).start_counting(now);
+    const std::size_t units = workers_.size() - (in_step || streams_.size() == 1 ? 0 : links_);
+    entry.sampled.emplace(std::move(*sample), config_, std::span(workers_).first(units)).start_counting(now);
   }
 }
 
@@ -225,6 +283,9 @@ void BlockScheduler::finish(Entry& entry, Entry* next, Cycles now) {
   }
   std::erase(running_, &entry);
   ++completed_;
+  if (entry.command.on_finished) {
+    entry.command.on_finished(now);
+  }
   if (next != nullptr && next->grid) {
     next->grid->prerequisite_ended = now;
     if (next->sampled) {
@@ -250,6 +311,15 @@ State BlockScheduler::step(Cycles now) {
   copies_.advance();
   dispatch(now);
   running_probe_.set(now, running_.size());
+  if (computing_probe_ != nullptr) {
+    const auto runs = [&](bool collective) {
+      return std::ranges::any_of(running_, [&](const Entry* entry) {
+        return entry->grid && (entry->command.mode == LaunchMode::kCollective) == collective;
+      });
+    };
+    computing_probe_->set(now, runs(false) ? 1 : 0);
+    communicating_probe_->set(now, runs(true) ? 1 : 0);
+  }
   if (!running_.empty()) {
     return State::kBusy;
   }
@@ -264,6 +334,9 @@ void BlockScheduler::clear() {
   streams_.clear();
   running_.clear();
   copies_.clear();
+  if (peer_copier_ != nullptr) {
+    peer_copier_->clear();
+  }
   completed_ = 0;
   running_probe_.set(clock().now(), 0);
 }
@@ -275,6 +348,9 @@ std::optional<Diagnosis> BlockScheduler::unfinished() const {
     return std::nullopt;
   }
   const Entry& first = running_.empty() ? *streams_.begin()->second.front() : *running_.front();
+  if (first.command.signals != 0) {
+    return Diagnosis{"a step waits for one on another GPU"};
+  }
   if (first.kernel() == nullptr) {
     return Diagnosis{"a copy has not finished"};
   }

@@ -13,6 +13,8 @@
 
 namespace systole {
 
+class PeerCopier;
+
 /// A GPU's front end. It starts each stream's commands in order, hands their blocks to SMs, and their copies to the
 /// copy engines, whose registers it reaches through its memory socket. It is busy while any command runs.
 class BlockScheduler : public ActiveUnit {
@@ -24,9 +26,13 @@ class BlockScheduler : public ActiveUnit {
   CopyEngines& copy_engines() { return copies_; }
   std::size_t add_kernel(std::shared_ptr<const ptx::Kernel> kernel) { return launch_.add_kernel(std::move(kernel)); }
 
+  /// `links` are those to and from this GPU.
+  void join_cluster(PeerCopier& copier, std::span<Unit* const> links);
+
   /// See GpuChip.
   std::size_t submit(StreamCommand command, Cycles at);
   const CommandOutcome& outcome(std::size_t command) const;
+  void signal(std::size_t command, Cycles at);
 
   std::optional<Diagnosis> unfinished() const override;
 
@@ -43,6 +49,7 @@ class BlockScheduler : public ActiveUnit {
   Cycles cost_of(const Entry& entry) const;
   void advance(std::deque<Entry*>& stream, Cycles now);
   void start(Entry& entry, bool follows_running_kernel, Cycles now);
+  void start_copy(Entry& entry, const MemoryCopy& copy);
   void sample_if_long(Entry& entry, Cycles now);
 
   /// Whether all its work is done.
@@ -53,6 +60,8 @@ class BlockScheduler : public ActiveUnit {
   GpuConfig config_;
   DeviceMemory& device_memory_;
   std::vector<Unit*> workers_;  ///< The units that a kernel keeps busy.
+  std::size_t links_ = 0;       ///< How many of the last of those are links.
+  PeerCopier* peer_copier_ = nullptr;
   BlockPlacer placer_;
   CopyEngines copies_;
   LaunchRegisters launch_;
@@ -63,6 +72,8 @@ class BlockScheduler : public ActiveUnit {
   std::uint64_t completed_ = 0;
   Cycles next_dispatch_;
   Probe& running_probe_;
+  Probe* computing_probe_ = nullptr;      ///< In a cluster: whether a kernel runs that is no collective.
+  Probe* communicating_probe_ = nullptr;  ///< Whether one runs that is.
 };
 
 }  // namespace systole

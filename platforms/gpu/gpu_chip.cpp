@@ -6,8 +6,10 @@
 #include <systole/dma/dma_engine.hpp>
 #include <systole/dram/dram.hpp>
 #include <systole/gpu/block_scheduler.hpp>
+#include <systole/gpu/cluster/peer_copier.hpp>
 #include <systole/gpu/gpu_chip.hpp>
 #include <systole/link/link.hpp>
+#include <systole/network/network_link.hpp>
 #include <systole/sm/device_memory.hpp>
 #include <systole/sm/sm.hpp>
 #include <systole/sram/sram.hpp>
@@ -38,7 +40,7 @@ Module& GpuChip::add(const std::string& name, Arguments&&... arguments) {
   return added;
 }
 
-GpuChip::GpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
+GpuChip::GpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock, GpuFabric::Port* port)
     : Platform(name, config.sm.clock, std::move(clock)), irq("irq"), reset("reset") {
   require(config.sm_count >= 1 && config.sm_count <= kMostSms, this->name(), "sm_count must be from 1 to 1024");
   const Frequency frequency = config.sm.clock;
@@ -82,6 +84,11 @@ GpuChip::GpuChip(const sc_core::sc_module_name& name, const Config& config, Shar
   auto& link = add<Link>("pcie", at_clock(config.pcie, frequency));
   link.far.bind(add<Sram>("host", SramConfig{frequency, kHostMemory}).socket);
   map(link.near, hal::map::kHostMemory, kHostMemory);
+  if (port != nullptr) {
+    port->hbm = &hbm;
+    port->l2 = &l2.timing();
+    join_cluster(*port);
+  }
 
   auto& router = add<Router>("router", routes);
   registers.bind(router.input(0));
@@ -91,6 +98,18 @@ GpuChip::GpuChip(const sc_core::sc_module_name& name, const Config& config, Shar
   for (std::size_t i = 0; i < targets.size(); ++i) {
     router.output(i).bind(*targets[i]);
   }
+}
+
+void GpuChip::join_cluster(GpuFabric::Port& port) {
+  port.memory = memory_.get();
+  memory_->join(port);
+  auto& copier = add<PeerCopier>("peer_copy", port);
+  Network& network = port.fabric().network();
+  port.links.push_back(&add<NetworkLink>("nvlink", network, port.nvlink.up));
+  if (port.infiniband) {
+    port.links.push_back(&add<NetworkLink>("infiniband", network, port.infiniband->up));
+  }
+  scheduler_->join_cluster(copier, port.links);
 }
 
 GpuChip::~GpuChip() = default;
@@ -106,6 +125,8 @@ std::size_t GpuChip::add_kernel(std::shared_ptr<const ptx::Kernel> kernel) {
 std::size_t GpuChip::submit(StreamCommand command) { return scheduler_->submit(std::move(command), clock().now()); }
 
 const CommandOutcome& GpuChip::outcome(std::size_t command) const { return scheduler_->outcome(command); }
+
+void GpuChip::signal(std::size_t command, Cycles at) { scheduler_->signal(command, at); }
 
 void GpuChip::on_print(const std::function<void(std::string_view)>& print) {
   for (Sm* sm : sms_) {

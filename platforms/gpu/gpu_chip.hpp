@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <systole/base/platform.hpp>
+#include <systole/gpu/cluster/gpu_fabric.hpp>
 #include <systole/gpu/gpu_config.hpp>
 #include <systole/gpu/stream_command.hpp>
 #include <systole/hal/gpu_registers.hpp>
@@ -29,7 +30,9 @@ class GpuChip : public Platform {
   OptionalOut<bool> irq;  ///< The block scheduler's.
   OptionalIn<bool> reset;
 
-  GpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {});
+  /// With a port, it is part of a GpuCluster.
+  GpuChip(const sc_core::sc_module_name& name, const Config& config, SharedClock clock = {},
+          GpuFabric::Port* port = nullptr);
   ~GpuChip() override;
 
   /// Once any buffer is declared, a kernel's access outside all of them is a fault that names the nearest. In a
@@ -43,6 +46,9 @@ class GpuChip : public Platform {
   std::size_t submit(StreamCommand command);
   const CommandOutcome& outcome(std::size_t command) const;
 
+  /// Gives a command one of the signals that it waits for, in that cycle.
+  void signal(std::size_t command, Cycles at);
+
   /// Receives what kernels print.
   void on_print(const std::function<void(std::string_view)>& print);
 
@@ -55,6 +61,7 @@ class GpuChip : public Platform {
  private:
   template <class Module, class... Arguments>
   Module& add(const std::string& name, Arguments&&... arguments);
+  void join_cluster(GpuFabric::Port& port);
 
   std::vector<std::unique_ptr<sc_core::sc_module>> modules_;
   std::unique_ptr<DeviceMemory> memory_;

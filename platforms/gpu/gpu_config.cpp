@@ -4,6 +4,7 @@
 #include <systole/base/unit_settings.hpp>
 #include <systole/common/errors.hpp>
 #include <systole/cost/cost_settings.hpp>
+#include <systole/gpu/cluster/cluster_settings.hpp>
 #include <systole/gpu/gpu_config.hpp>
 
 namespace systole {
@@ -132,6 +133,8 @@ Schema gpu_schema() {
               .or_default("1us"),
           Setting::quantity("launch.copy", 0_us, 10'000_us, "From a stream being ready to a copy's first request")
               .or_default("2us"),
+          Setting::quantity("launch.collective", 0_us, 10'000_us, "Likewise to a collective's first instruction")
+              .or_default("4us"),
           Setting::count("sampling_budget", 1000, 1ULL << 50U,
                          "About how many warp instructions of a long kernel a timing-only run simulates")
               .or_default(std::to_string(GpuConfig{}.sampling_budget)),
@@ -139,8 +142,9 @@ Schema gpu_schema() {
               .or_default("31GB/s"),
           Setting::quantity("pcie.latency", 0_us, 1000_us, "Across the link, one way").or_default("500ns"),
       });
-  const std::vector<Setting> hbm = hbm_settings();
-  settings.insert(settings.end(), hbm.begin(), hbm.end());
+  for (const std::vector<Setting>& more : {hbm_settings(), cluster_settings()}) {
+    settings.insert(settings.end(), more.begin(), more.end());
+  }
   // A description shows each group once.
   std::vector<Setting> grouped;
   for (const Setting& setting : settings) {
@@ -167,8 +171,10 @@ GpuConfig gpu_config(const Description& description) {
       .hbm = hbm_config(description),
       .pcie = {sm.clock, description.get<Bandwidth>("pcie.bandwidth"), cycles_of(description, "pcie.latency")},
       .launch = {cycles_of(description, "launch.stream"), cycles_of(description, "launch.graph"),
-                 cycles_of(description, "launch.programmatic"), cycles_of(description, "launch.copy")},
+                 cycles_of(description, "launch.programmatic"), cycles_of(description, "launch.copy"),
+                 cycles_of(description, "launch.collective")},
       .sampling_budget = description.count("sampling_budget"),
+      .cluster = cluster_config(description),
   };
   refuse_contradictions(description, gpu);
   return gpu;

@@ -36,6 +36,16 @@ l2:
 launch:
   stream: 2.4us  # published
   graph: 1.3us  # published
+  collective: 4us  # fitted: to NCCL's smallest messages
+nvlink:
+  bandwidth: 450GB/s  # published
+  latency: 700ns  # fitted: to NCCL's time for a step round a ring
+  overhead: 32B  # fitted: to NCCL's largest messages
+  domain: 8  # published
+  switch_reduces: true  # published
+infiniband:
+  bandwidth: 50GB/s  # published
+  latency: 3us  # assumed
 pcie:
   bandwidth: 63GB/s  # published
 hbm:

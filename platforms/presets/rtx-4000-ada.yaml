@@ -36,6 +36,11 @@ launch:
   stream: 1.6us  # published
   graph: 0.9us  # published
   programmatic: 0.9us  # assumed
+nvlink:
+  bandwidth: 0GB/s  # published: it has none
+  switch_reduces: false  # published
+infiniband:
+  bandwidth: 0GB/s  # published: it has none
 pcie:
   bandwidth: 31GB/s  # published
 hbm:

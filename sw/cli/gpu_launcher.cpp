@@ -1,13 +1,34 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <systole/gpu/gpu_chip.hpp>
+#include <systole/gpu/cluster/gpu_cluster.hpp>
 
 #include "kernel_records.hpp"
 #include "launcher.hpp"
 
 namespace systole::cli {
 namespace {
+
+/// By rank.
+std::vector<GpuChip*> gpus_of(Platform& platform) {
+  const auto* cluster = dynamic_cast<const GpuCluster*>(&platform);
+  if (cluster == nullptr) {
+    return {&dynamic_cast<GpuChip&>(platform)};
+  }
+  std::vector<GpuChip*> gpus;
+  for (unsigned rank = 0; rank < cluster->chip_count(); ++rank) {
+    gpus.push_back(&cluster->gpu(rank));
+  }
+  return gpus;
+}
+
+std::uint64_t simulated_instructions(std::span<GpuChip* const> gpus) {
+  std::uint64_t total = 0;
+  for (const GpuChip* gpu : gpus) {
+    total += gpu->simulated_instructions();
+  }
+  return total;
+}
 
 /// Tells a kernel that will never end from one that takes long. Progress is a block that ends. Work is a warp
 /// instruction, or a cycle that passes while some are issued, so that one warp which polls slowly is caught as soon as
@@ -17,13 +38,13 @@ class BlockWatchdog {
   static constexpr std::uint64_t kLimit = 1U << 28U;
   static constexpr std::uint64_t kPrint = 2048;
 
-  BlockWatchdog(const Simulation& simulation, const GpuChip& chip) : simulation_(simulation), chip_(chip) {}
+  BlockWatchdog(const Simulation& simulation, std::span<GpuChip* const> gpus) : simulation_(simulation), gpus_(gpus) {}
 
   void charge(std::uint64_t work) { work_ += work; }
 
   /// Call it at each of the simulation's checkpoints.
   bool expired() {
-    const std::uint64_t instructions = chip_.simulated_instructions();
+    const std::uint64_t instructions = simulated_instructions(gpus_);
     if (instructions != instructions_) {
       work_ += instructions - instructions_ + Simulation::kCheckpoint.count();
       instructions_ = instructions;
@@ -45,7 +66,7 @@ class BlockWatchdog {
   static constexpr std::uint64_t kBetweenLooks = kLimit / 32;
 
   const Simulation& simulation_;
-  const GpuChip& chip_;
+  std::span<GpuChip* const> gpus_;
   std::uint64_t work_ = 0;
   std::uint64_t next_look_ = kBetweenLooks;
   std::uint64_t instructions_ = 0;
@@ -58,21 +79,23 @@ class GpuLauncher : public Launcher {
   GpuLauncher(Simulation& simulation, const GpuConfig& config, const Job& job, const BoundLaunch& launch,
               FirmwareConsole& console)
       : simulation_(simulation),
-        chip_(dynamic_cast<GpuChip&>(simulation.platform())),
+        gpus_(gpus_of(simulation.platform())),
         config_(config),
         job_(job),
         launch_(launch),
-        watchdog_(simulation, chip_) {
-    chip_.on_print([this, &console, number = console.add_core(chip_.name())](std::string_view text) {
-      console.print(number, text);
-      watchdog_.charge(BlockWatchdog::kPrint);
-    });
+        watchdog_(simulation, gpus_) {
+    for (GpuChip* gpu : gpus_) {
+      gpu->on_print([this, &console, number = console.add_core(gpu->name())](std::string_view text) {
+        console.print(number, text);
+        watchdog_.charge(BlockWatchdog::kPrint);
+      });
+    }
   }
 
   Simulation::Outcome run(std::optional<Cycles> limit, const std::function<void()>& tick) override {
     bool endless = false;
     if (limit) {
-      chip_.stop_at(*limit);
+      std::ranges::for_each(gpus_, [&](GpuChip* gpu) { gpu->stop_at(*limit); });
     } else if (job_.is_users_kernel()) {
       simulation_.at_checkpoints([&] {
         if (watchdog_.expired()) {
@@ -84,7 +107,11 @@ class GpuLauncher : public Launcher {
         }
       });
     }
-    numbers_ = submit_launch(job_, launch_, chip_, simulation_.host());
+    if (auto* cluster = dynamic_cast<GpuCluster*>(&simulation_.platform())) {
+      numbers_ = submit_launch(job_, launch_, config_, *cluster, simulation_.host());
+    } else {
+      numbers_.push_back(submit_launch(job_, launch_, *gpus_.front(), simulation_.host()));
+    }
     Simulation::Outcome outcome = simulation_.run_dry(limit.value_or(Cycles::max()), tick);
     simulation_.at_checkpoints({});
     if (endless) {
@@ -94,27 +121,33 @@ class GpuLauncher : public Launcher {
   }
 
   std::string progress() const override {
-    const auto finished = std::ranges::count_if(numbers_, [&](std::size_t n) { return chip_.outcome(n).finished; });
-    return fmt::format("{:.1f} M warp instructions{}", static_cast<double>(chip_.simulated_instructions()) / 1e6,
-                       numbers_.size() > 1 ? fmt::format(", {} of {} steps", finished, numbers_.size()) : "");
+    const std::vector<std::size_t>& numbers = numbers_.front();
+    const auto finished =
+        std::ranges::count_if(numbers, [&](std::size_t n) { return gpus_.front()->outcome(n).finished; });
+    return fmt::format("{:.1f} M warp instructions{}", static_cast<double>(simulated_instructions(gpus_)) / 1e6,
+                       numbers.size() > 1 ? fmt::format(", {} of {} steps", finished, numbers.size()) : "");
   }
 
   void complete(RunRecord& record) const override {
-    record.host_instructions = chip_.simulated_instructions();
+    record.host_instructions = simulated_instructions(gpus_);
     if (!record.failures.empty()) {
       return;
     }
     const auto& steps = std::get<GpuLaunch>(job_.launch);
     double tensor_cycles = 0;
     for (std::size_t i = 0; i < steps.size(); ++i) {
-      const CommandOutcome& outcome = chip_.outcome(numbers_[i]);
-      RunRecord::Step& step = record.steps.emplace_back(
-          RunRecord::Step{steps[i].name, outcome.end - outcome.ready,
-                          job_.is_users_kernel() ? outcome.profile.tensor_flops : steps[i].flops});
+      std::uint64_t counted_flops = 0;
+      for (unsigned rank = 0; rank < gpus_.size(); ++rank) {
+        counted_flops += outcome_of(rank, i).profile.tensor_flops;
+        tensor_cycles += outcome_of(rank, i).profile.tensor_cycles;
+      }
+      const unsigned rank = last_to_end(i);
+      const CommandOutcome& outcome = outcome_of(rank, i);
+      RunRecord::Step& step = record.steps.emplace_back(RunRecord::Step{
+          steps[i].name, outcome.end - outcome.ready, job_.is_users_kernel() ? counted_flops : steps[i].flops});
       step.in_stream = {steps[i].stream, outcome.start, outcome.end};
-      if (const auto* launch = std::get_if<KernelLaunch>(&launch_.commands[i].work)) {
+      if (const auto* launch = std::get_if<KernelLaunch>(&launch_.commands_of(rank)[i].work)) {
         step.kernel = kernel_record(*launch, outcome, config_);
-        tensor_cycles += outcome.profile.tensor_cycles;
       }
     }
     if (job_.is_users_kernel() && tensor_cycles > 0) {
@@ -124,13 +157,30 @@ class GpuLauncher : public Launcher {
   }
 
  private:
+  const CommandOutcome& outcome_of(unsigned rank, std::size_t step) const {
+    return gpus_[rank]->outcome(numbers_[rank][step]);
+  }
+
+  /// Of the ranks that had work in a step.
+  unsigned last_to_end(std::size_t step) const {
+    const auto lateness = [&](unsigned rank) {
+      return std::pair(!std::holds_alternative<NoWork>(launch_.commands_of(rank)[step].work),
+                       outcome_of(rank, step).end);
+    };
+    unsigned last = 0;
+    for (unsigned rank = 1; rank < gpus_.size(); ++rank) {
+      last = lateness(rank) > lateness(last) ? rank : last;
+    }
+    return last;
+  }
+
   Simulation& simulation_;
-  GpuChip& chip_;
+  std::vector<GpuChip*> gpus_;
   const GpuConfig& config_;
   const Job& job_;
   const BoundLaunch& launch_;
   BlockWatchdog watchdog_;
-  std::vector<std::size_t> numbers_;
+  std::vector<std::vector<std::size_t>> numbers_;  ///< By rank and step.
 };
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
+#include <systole/gpu/block_scheduler.hpp>
+#include <systole/gpu/cluster/cluster_settings.hpp>
 #include <systole/network/network_link.hpp>
 #include <systole/pod/slice_text.hpp>
 #include <systole/report/slice_text.hpp>
@@ -26,7 +28,7 @@ namespace {
 
 }  // namespace
 
-std::optional<Slice> choose_slice(RunOptions& options, const PlatformConfig& config) {
+std::optional<Slice> choose_slice(RunOptions& options, PlatformConfig& config) {
   if (!options.slice) {
     return std::nullopt;
   }
@@ -43,6 +45,9 @@ std::optional<Slice> choose_slice(RunOptions& options, const PlatformConfig& con
     refuse_slice(*options.workload);
   }
   options.request.slice = slice;
+  if (auto* gpu = std::get_if<GpuConfig>(&config)) {
+    *gpu = on_slice(*gpu, slice);
+  }
   return slice;
 }
 
@@ -70,6 +75,11 @@ SliceWatch::SliceWatch(Slice slice, std::span<Unit* const> units)
       }
     } else if (unit->unit_kind() == "mxu" || unit->unit_kind() == "vpu") {
       overlap_.watch(unit->basic_probes(), chip_in(unit->name()).value(), Overlap::Activity::kCompute);
+    } else if (dynamic_cast<const BlockScheduler*>(unit) != nullptr) {
+      // A GPU's SMs are busy in a collective too.
+      const unsigned chip = chip_in(unit->name()).value();
+      overlap_.watch(unit->basic_probes(), chip, Overlap::Activity::kCompute, "computing");
+      overlap_.watch(unit->basic_probes(), chip, Overlap::Activity::kCommunication, "communicating");
     }
   }
 }

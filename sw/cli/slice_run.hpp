@@ -10,9 +10,9 @@
 
 namespace systole::cli {
 
-/// The slice that the options ask for, which also goes into their request; nothing for a chip alone. Throws InputError
-/// if the platform cannot form it, or the workload cannot use it.
-std::optional<Slice> choose_slice(RunOptions& options, const PlatformConfig& config);
+/// The slice that the options ask for, which also goes into their request; nothing for a chip alone. A GPU's config
+/// gains its cluster. Throws InputError if the platform cannot form it, or the workload cannot use it.
+std::optional<Slice> choose_slice(RunOptions& options, PlatformConfig& config);
 
 /// Whether to look for races. On a large slice that costs too much to be done unasked, and the job gains a note.
 bool checks_races(const RunOptions& options, Job& job);

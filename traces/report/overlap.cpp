@@ -4,9 +4,9 @@
 
 namespace systole {
 
-void Overlap::watch(ProbeSet& unit, unsigned chip, Activity activity) {
+void Overlap::watch(ProbeSet& unit, unsigned chip, Activity activity, std::string_view probe_name) {
   for (Probe& probe : unit) {
-    if (probe.declaration().name == "busy" && probe.declaration().scope.empty()) {
+    if (probe.declaration().name == probe_name && probe.declaration().scope.empty()) {
       probe.listen(*this, static_cast<std::uint32_t>(sources_.size()));
       sources_.push_back({chip, activity});
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string_view>
 #include <systole/common/probe.hpp>
 #include <systole/common/timeline.hpp>
 #include <vector>
@@ -20,7 +21,7 @@ class Overlap : private ProbeListener {
   /// It must outlive the simulation, whose present cycle `now` gives.
   Overlap(unsigned chips, std::function<Cycles()> now) : chips_(chips), now_(std::move(now)) {}
 
-  void watch(ProbeSet& unit, unsigned chip, Activity activity);
+  void watch(ProbeSet& unit, unsigned chip, Activity activity, std::string_view probe_name = "busy");
   void add(unsigned chip, Activity activity, Cycles from, Cycles to);
 
   /// For the mean chip.

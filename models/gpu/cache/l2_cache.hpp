@@ -15,6 +15,7 @@ class L2Cache : public Unit {
           SharedClock clock = {});
 
   LinePath& path() { return timing_; }
+  L2Timing& timing() { return timing_; }
   Cycles last_active() const override { return Cycles{std::max(busy_.end(), open_to_.count())}; }
 
  private:

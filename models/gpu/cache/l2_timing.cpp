@@ -99,6 +99,21 @@ Cycles L2Timing::write(unsigned /*port*/, Cycles at, LineRequest request) {
   return answer(at, its.at);
 }
 
+Cycles L2Timing::serve_peer(Cycles at, LineRequest request, bool reads, std::optional<Cycles> arrival) {
+  const unsigned sectors = count_sectors(request.sectors);
+  const Visit its = visit(at, request.line, (reads && arrival ? 2 : 1) * sectors * kSectorSize);
+  // An atomic does not wait for those that are on their way with it.
+  const Reply filled = reads ? fill(its, request.sectors) : Reply{its.at};
+  const Cycles done = arrival && filled.missed == 0 ? its.at : filled.done;
+  if (arrival) {
+    its.line.valid = (its.line.valid | request.sectors) & 0xFU;
+    its.line.dirty = (its.line.dirty | request.sectors) & 0xFU;
+    its.line.ready = std::max(its.line.ready, (*arrival + (done - at)).count());
+    counters_.written_sectors += sectors;
+  }
+  return answer(at, done);
+}
+
 Cycles L2Timing::update(unsigned port, Cycles at, LineRequest request, unsigned repeats) {
   // A slice's atomic unit reads and writes a sector in turn, and takes operations on one word one after another.
   const unsigned sectors = count_sectors(request.sectors);

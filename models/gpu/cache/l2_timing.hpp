@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <optional>
 #include <systole/cache/l2_config.hpp>
 #include <systole/cache/line_path.hpp>
 #include <systole/cache/sector_tags.hpp>
@@ -36,6 +37,10 @@ class L2Timing final : public LinePath {
   void displace(Cycles at, Bytes size) override;
   void expect(std::uint64_t line) const override { tags_.expect(tags_.set_of(line)); }
   unsigned port_width() const override { return static_cast<unsigned>(config_.port_width.count()); }
+
+  /// A request of another GPU's, which needs no SM's port. It is served as if it came `at`, since caches and DRAM
+  /// cannot look as far ahead as a link's queue; what it writes can be read from `arrival` on.
+  Cycles serve_peer(Cycles at, LineRequest request, bool reads, std::optional<Cycles> arrival);
 
   const Counters& counters() const { return counters_; }
 

@@ -1,5 +1,7 @@
 // Loads and stores.
 #include <algorithm>
+#include <systole/sm/flag_words.hpp>
+#include <systole/sm/peer_accesses.hpp>
 #include <systole/sm/targets.hpp>
 
 namespace systole::sm {
@@ -93,9 +95,27 @@ Tick time_load(const Issue& issue, const ptx::Load& load, const Target& target, 
   if (target.kind == Kind::kConstant) {
     return issue.core.pipe().pass(issue.now, distinct_addresses(access)) + issue.config().shared_latency.count();
   }
+  if (target.peer) {
+    return time_peer(issue, target, access, PeerRequest::Kind::kRead);
+  }
   const bool through_l1 = target.kind == Kind::kLocal || !(load.skips_l1 || load.ordered);
   return issue.core.pipe().read(issue.now, coalesce(issue, target, access, Direction::kRead).lines(), through_l1,
                                 issue.profile());
+}
+
+void store_values(const Issue& issue, const ptx::Store& store, const Target& target, const Access& access,
+                  Unknown unknown) {
+  if (!issue.config().values && target.kind == Kind::kGlobal && store_words(issue, store, target, access)) {
+    return;
+  }
+  if (target.bytes == nullptr) {
+    return;
+  }
+  spill_inputs(issue, store.element_size, access.lanes & ~unknown.lanes,
+               [&](unsigned lane) { return target.at(access.address[lane], lane); });
+  for_each_lane(issue.config().values ? 0 : access.lanes, [&](unsigned lane) {
+    target.mark(access.address[lane], lane, access.size, (unknown.lanes >> lane & 1U) != 0 ? unknown.origin : 0);
+  });
 }
 
 unsigned rank_among(LaneMask lanes, unsigned lane) { return count_lanes(lanes & ((1U << lane) - 1)); }
@@ -152,6 +172,10 @@ struct MatrixRows {
 void perform(Issue& issue, const ptx::Load& action) {
   const auto size = static_cast<unsigned>(action.element_size * issue.instruction.outputs.size());
   Access access = addresses_of(issue, issue.input(0), action.place.offset, size, issue.lanes);
+  if (action.multimem.reduction != ptx::Reduction::kNone) {
+    load_reduced(issue, action, access);
+    return;
+  }
   bool global = false;
   const LaneMask outside = for_each_target(
       issue, action.place.space, access, Direction::kRead, [&](const Target& target, const Access& part) {
@@ -159,6 +183,7 @@ void perform(Issue& issue, const ptx::Load& action) {
         issue.unknown.add(unknown.lanes, unknown.origin);
         fill_outputs(issue.warp, issue.instruction, part.lanes & ~unknown.lanes,
                      [&](unsigned lane) { return target.at(part.address[lane], lane); });
+        issue.known_outputs = action.ordered ? load_words(issue, action, target, part) : 0;
         global = global || target.kind == Kind::kGlobal;
         if (issue.step.slots != 0) {
           issue.result = std::max(issue.result, Readiness(time_load(issue, action, target, part), Stall::kMemory));
@@ -174,19 +199,21 @@ void perform(Issue& issue, const ptx::Store& action) {
   const auto size = static_cast<unsigned>(action.element_size * (issue.instruction.inputs.size() - 1));
   Access access = addresses_of(issue, issue.input(0), action.place.offset, size, issue.lanes);
   const Unknown unknown = unknown_data(issue);
+  if (action.multimem) {
+    for_each_copy(issue, access, PeerRequest::Kind::kWrite, [&](const Target& target, const Access& part) {
+      store_values(issue, action, target, part, unknown);
+    });
+    return;
+  }
   bool global = false;
   const LaneMask outside = for_each_target(
       issue, action.place.space, access, Direction::kWrite, [&](const Target& target, const Access& part) {
-        if (target.bytes != nullptr) {
-          spill_inputs(issue, action.element_size, part.lanes & ~unknown.lanes,
-                       [&](unsigned lane) { return target.at(part.address[lane], lane); });
-        }
-        for_each_lane(issue.config().values || target.bytes == nullptr ? 0 : part.lanes, [&](unsigned lane) {
-          target.mark(part.address[lane], lane, size, (unknown.lanes >> lane & 1U) != 0 ? unknown.origin : 0);
-        });
+        store_values(issue, action, target, part, unknown);
         global = global || target.kind == Kind::kGlobal;
         if (target.kind == Kind::kShared) {
           time_shared(issue, target, part, BankUse::kPlain);
+        } else if (target.peer) {
+          time_peer(issue, target, part, PeerRequest::Kind::kWrite);
         } else if (issue.step.slots != 0) {
           issue.warp.stores.add(issue.core.pipe().write(
               issue.now, coalesce(issue, target, part, Direction::kWrite).lines(), target.kind == Kind::kLocal));

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <systole/sm/peer_accesses.hpp>
 #include <systole/sm/targets.hpp>
 
 namespace systole::sm {
@@ -43,6 +44,19 @@ struct LaneCopies {
   const std::uint32_t* sizes;
   LaneMask whole = 0;  ///< The lanes that need no zeros.
 };
+
+/// When the lanes of a cp.async that read through a window on some GPU's memory have their data.
+Tick time_windows(const Issue& issue, const ptx::AsyncCopy& copy, Access from) {
+  Tick done = issue.now;
+  from.size = 1;  // Each lane has been checked for the bytes that it reads.
+  for_each_target(issue, ptx::Space::kGlobal, from, Direction::kRead, [&](const Target& source, const Access& part) {
+    done = std::max(
+        done, source.peer ? time_peer(issue, source, part, PeerRequest::Kind::kRead)
+                          : issue.core.pipe().read(issue.now, coalesce(issue, source, part, Direction::kRead).lines(),
+                                                   !copy.skips_l1, issue.profile()));
+  });
+  return done;
+}
 
 void copy_outside(Issue& issue, const LaneCopies& copies, const Access& from, LaneMask lanes) {
   OutsideAccess outside = outside_access(issue, OutsideAccess::Kind::kRead);
@@ -91,8 +105,10 @@ void perform(Issue& issue, const ptx::AsyncCopy& action) {
   // A lane that reads only some bytes may be at the very end of its buffer, so it is checked for just those.
   Access from = addresses_of(issue, issue.input(1), action.from_offset, action.size, reading);
   from.lanes = copies.whole;
+  Address windows = 0;
   LaneMask outside = for_each_target(
       issue, ptx::Space::kGlobal, from, Direction::kRead, [&](const Target& source, const Access& part) {
+        windows |= source.window;
         for_each_lane(part.lanes, [&](unsigned lane) { copies.fill(issue, source, part.address[lane], lane); });
       });
   for_each_lane(reading & ~copies.whole, [&](unsigned lane) {
@@ -101,14 +117,17 @@ void perform(Issue& issue, const ptx::AsyncCopy& action) {
     if (source.kind == Target::Kind::kOutside) {
       outside |= 1U << lane;
     } else {
+      windows |= source.window;
       copies.fill(issue, source, from.address[lane], lane);
     }
   });
 
   Tick done = issue.now;
   from.lanes = reading & ~outside;
-  if (from.lanes != 0) {
-    ++issue.profile().global_requests;
+  issue.profile().global_requests += from.lanes != 0 ? 1 : 0;
+  if (windows != 0) {
+    done = time_windows(issue, action, from);
+  } else if (from.lanes != 0) {
     const Coalesced lines = coalesce(issue, {Target::Kind::kGlobal, 0, 0, 0}, from, Direction::kRead);
     done = issue.core.pipe().read(issue.now, lines.lines(), !action.skips_l1, issue.profile());
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <systole/sm/peer_accesses.hpp>
 #include <systole/sm/targets.hpp>
 
 namespace systole::sm {
@@ -57,10 +58,16 @@ Tick time_update(const Issue& issue, const Target& target, const Access& access)
   if (target.kind != Target::Kind::kGlobal) {
     throw ptx::Fault("an atomic must be in global or shared memory");
   }
+  if (target.peer) {
+    return time_peer(
+        issue, target, access,
+        issue.instruction.outputs.empty() ? PeerRequest::Kind::kReduce : PeerRequest::Kind::kFetchAndUpdate);
+  }
   Tick done = issue.now;
   const Coalesced lines = coalesce(issue, target, access, Direction::kWrite);
   for (const LineRequest& line : lines.lines()) {
-    const unsigned repeats = most_repeats(access, issue.core.memory()->window().base + line.line * kLineSize);
+    const unsigned repeats =
+        most_repeats(access, target.window + issue.core.memory()->window().base + line.line * kLineSize);
     done = std::max(done, issue.core.pipe().update(issue.now, line, repeats));
   }
   issue.warp.stores.add(done);
@@ -96,6 +103,11 @@ void update_outside(Issue& issue, const Access& access, LaneMask lanes) {
 void perform(Issue& issue, const ptx::Atomic& action) {
   const unsigned size = unsigned{action.element_size} * action.elements;
   Access access = addresses_of(issue, issue.input(0), action.place.offset, size, issue.lanes);
+  if (action.multimem) {
+    for_each_copy(issue, access, PeerRequest::Kind::kReduce,
+                  [&](const Target& target, const Access& part) { update_values(issue, target, part); });
+    return;
+  }
   bool global = false;
   const LaneMask outside = for_each_target(
       issue, action.place.space, access, Direction::kWrite, [&](const Target& target, const Access& part) {

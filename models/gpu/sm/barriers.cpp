@@ -158,7 +158,9 @@ void perform(Issue& issue, const ptx::Fence& action) {
   if (!done) {
     issue.retry(Wait::kWork, 0, Stall::kMemory);
   } else if (action.beyond_block) {
-    issue.hold(std::max(*done, issue.now + issue.config().fence_latency.count()), Stall::kMemory);
+    // It also orders what other warps sent before a barrier, which only the way to another GPU is long enough to show.
+    issue.hold(std::max({*done, issue.block().peer_stores_done, issue.now + issue.config().fence_latency.count()}),
+               Stall::kMemory);
   } else {
     issue.hold(issue.core.pipe().pass(issue.now, 1) + issue.config().shared_latency.count(), Stall::kMemory);
   }

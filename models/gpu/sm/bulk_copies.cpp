@@ -197,15 +197,18 @@ class BulkTransfer {
   }
 
   /// Checks that the runs are in range. Gives the target of the last, if there is any.
-  std::optional<Target> survey(Direction direction) const {
+  std::optional<Target> survey(Direction direction) {
     std::optional<Target> target;
     for (const ptx::BoxRun& run : box_.runs) {
-      if (!target || target->buffer == nullptr || !target->buffer->holds(run.global, run.size)) {
+      if (!target || target->buffer == nullptr || !target->buffer->holds(run.global - target->window, run.size)) {
         const Target its = locate(issue_, ptx::Space::kGlobal, run.global, run.size, direction, lane_);
         if (target && its.buffer != target->buffer) {
           throw ptx::Fault("out of range: the copy runs from one buffer into another");
         }
         target = its;
+        memory_ = its.memory;
+        window_ = its.window;
+        peer_ = its.peer;
       }
     }
     return target;
@@ -215,7 +218,7 @@ class BulkTransfer {
     std::vector<std::byte> packed(box_.covered());
     std::span rest(packed);
     for (const ptx::BoxRun& run : box_.runs) {
-      issue_.core.memory()->read(run.global, rest.first(run.size));
+      memory_->read(run.global - window_, rest.first(run.size));
       rest = rest.subspan(run.size);
     }
     return packed;
@@ -229,7 +232,7 @@ class BulkTransfer {
     }
     std::span rest(packed);
     for (const ptx::BoxRun& run : box_.runs) {
-      issue_.core.memory()->write(run.global, rest.first(run.size));
+      memory_->write(run.global - window_, rest.first(run.size));
       rest = rest.subspan(run.size);
     }
   }
@@ -248,7 +251,7 @@ class BulkTransfer {
     lines.reserve(box_.size / kLineSize);
     std::uint64_t sectors = 0;
     for (const ptx::BoxRun& run : box_.runs) {
-      const Address offset = run.global - issue_.core.memory()->window().base;
+      const Address offset = run.global - window_ - memory_->window().base;
       const std::uint64_t end = ceil_div(offset + run.size, kSectorSize);
       for (std::uint64_t sector = offset / kSectorSize; sector < end; sector = (sector | 3U) + 1) {
         if (lines.empty() || lines.back().line != sector / 4) {
@@ -261,12 +264,16 @@ class BulkTransfer {
     }
     issue_.block().tally[direction == Direction::kRead ? kSectorsRead : kSectorsWritten] += sectors;
     issue_.core.copy_engine().add({&issue_.block(), direction, issue_.now + issue_.config().tma_latency.count(),
-                                   std::move(lines), std::move(also_to), std::move(finish)});
+                                   std::move(lines), std::move(also_to), std::move(finish), peer_,
+                                   box_.combine != nullptr});
   }
 
   Issue& issue_;
   unsigned lane_;
   Box box_;
+  DeviceMemory* memory_ = issue_.core.memory();  ///< Of the runs, as in their Target.
+  Address window_ = 0;
+  std::optional<unsigned> peer_;
 };
 
 Box box_of(const Issue& issue, const ptx::TensorCopy& copy, unsigned lane) {

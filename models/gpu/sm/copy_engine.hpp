@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <optional>
 #include <systole/cache/line_path.hpp>
 #include <systole/sm/sm_clock.hpp>
 #include <vector>
@@ -21,6 +22,8 @@ class CopyEngine {
     std::vector<LineRequest> lines;
     std::vector<SmCore*> also_to;  ///< Other SMs that receive the lines.
     std::function<void(Tick last_sent, Tick done)> finish;
+    std::optional<unsigned> peer{};  ///< The rank whose lines they are, if not this GPU's.
+    bool reduces = false;
   };
 
   explicit CopyEngine(SmCore& core) : core_(core) {}
@@ -30,6 +33,9 @@ class CopyEngine {
  private:
   /// It keeps within the SM's slice of time, so that all SMs' lines reach L2 about in order.
   void pump();
+
+  /// Sends the next line of a copy, or the next few if they are a peer's, and says when they have arrived.
+  Tick send_next(const Copy& copy);
 
   SmCore& core_;
   std::deque<Copy> copies_;

@@ -9,6 +9,8 @@
 
 namespace systole {
 
+class PeerPath;
+
 /// Why a timing-only run has no value for something: 1 + the index of the buffer that it comes from. 0 if it has one.
 using Origin = std::uint8_t;
 
@@ -22,6 +24,7 @@ class DeviceMemory {
     std::string name;
     AddressRange range;
     Origin unknown = 0;
+    std::vector<std::uint8_t> known_words{};  ///< If it is unknown only in part: see flag_words.hpp.
 
     bool holds(Address address, std::uint64_t size) const {
       return range.holds(address) && size <= range.size.count() - (address - range.base);
@@ -31,6 +34,10 @@ class DeviceMemory {
   DeviceMemory(SparseStorage& bytes, AddressRange window, bool values);
 
   const AddressRange& window() const { return whole_.range; }
+
+  /// The way to the rest of its cluster; null for a GPU alone.
+  PeerPath* peers() const { return peers_; }
+  void join(PeerPath& its_peers) { peers_ = &its_peers; }
 
   /// Once there is one, all else is out of bounds.
   void declare(std::string name, AddressRange range, bool known);
@@ -68,6 +75,7 @@ class DeviceMemory {
 
   SparseStorage& bytes_;
   bool values_;
+  PeerPath* peers_ = nullptr;
   Buffer whole_;
   std::vector<Buffer> buffers_;
   Buffer* latest_ = &whole_;

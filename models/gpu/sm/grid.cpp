@@ -98,7 +98,7 @@ std::uint64_t special_value(ptx::Special which, const Grid& grid, const ptx::Dim
     case kRanks:
       return launch.cluster.volume();
     case kExplicitCluster:
-      return launch.cluster.volume() > 1 || grid.kernel().required_cluster ? 1 : 0;
+      return launch.explicit_cluster || launch.cluster.volume() > 1 || grid.kernel().required_cluster ? 1 : 0;
     case kLane:
       return lane;
     case kLanesEqual:

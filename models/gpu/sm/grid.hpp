@@ -73,6 +73,7 @@ struct Block {
   bool ended = false;
   Cycles given;  ///< To its SM.
   Tick stores_done = 0;
+  Tick peer_stores_done = 0;  ///< Of all its warps so far, to other GPUs.
   LoopRecord loops;
 
   /// Keeps it, and its cluster, for something that will happen later.

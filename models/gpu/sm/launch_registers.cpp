@@ -33,8 +33,14 @@ KernelLaunch LaunchRegisters::launch() const {
   const auto& kernel = kernels_[kernel_];
   const auto all = std::as_bytes(std::span(parameters_));
   const auto used = all.first(std::min<std::size_t>(all.size(), kernel->parameter_size.count()));
-  return {
-      kernel, size(grid_), size(block_), size(cluster_), Bytes{shared_}, cut(registers_), {used.begin(), used.end()}};
+  return {kernel,
+          size(grid_),
+          size(block_),
+          size(cluster_),
+          Bytes{shared_},
+          cut(registers_),
+          {used.begin(), used.end()},
+          cluster_ != Triple{}};
 }
 
 }  // namespace systole

@@ -54,6 +54,24 @@ Tick MemoryPipe::send(Tick& at, LineRequest request) {
   return arrival;
 }
 
+Tick MemoryPipe::cross(Tick& at, PeerPath& peers, const PeerRequest& request) {
+  const std::size_t first = oldest_;
+  for (const LineRequest& line : request.lines) {
+    claim(at);
+    at += request.kind == PeerRequest::Kind::kRead ? 1 : ticks_on_port(line);
+  }
+  const Tick arrival = clock_.tick_of(peers.request(clock_.cycle_of(at), request));
+  for (std::size_t i = 0; i < request.lines.size(); ++i) {
+    arrivals_[(first + i) % arrivals_.size()] = arrival;
+  }
+  return arrival;
+}
+
+Tick MemoryPipe::access_peer(Tick now, PeerPath& peers, const PeerRequest& request) {
+  path_free_ = std::max(path_free_, pass(now, static_cast<unsigned>(request.lines.size())));
+  return cross(path_free_, peers, request) + config_.l1_latency.count();
+}
+
 Tick MemoryPipe::read(Tick now, std::span<const LineRequest> lines, bool through_l1, KernelProfile& profile) {
   Tick done = now;
   if (!through_l1 && path_ != nullptr) {

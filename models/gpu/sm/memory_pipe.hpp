@@ -5,6 +5,7 @@
 #include <systole/cache/line_path.hpp>
 #include <systole/cache/sector_tags.hpp>
 #include <systole/sm/kernel_profile.hpp>
+#include <systole/sm/peer_path.hpp>
 #include <systole/sm/sm_clock.hpp>
 #include <systole/sm/sm_config.hpp>
 #include <vector>
@@ -35,10 +36,14 @@ class MemoryPipe {
   Tick read(Tick now, std::span<const LineRequest> lines, bool through_l1, KernelProfile& profile);
   Tick write(Tick now, std::span<const LineRequest> lines, bool allocates);
   Tick update(Tick now, LineRequest request, unsigned repeats);
+  Tick access_peer(Tick now, PeerPath& peers, const PeerRequest& request);
 
   /// One line to or from L2, past the array. `at` moves on to when the next may follow.
   Tick fetch(Tick& at, LineRequest request, KernelProfile& profile);
   Tick send(Tick& at, LineRequest request);
+
+  /// Likewise, some lines to or from another GPU.
+  Tick cross(Tick& at, PeerPath& peers, const PeerRequest& request);
 
   void displace(Tick now, std::uint64_t sectors) {
     if (sectors != 0) {

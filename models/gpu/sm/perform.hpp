@@ -15,9 +15,10 @@ struct Issue {
   const Step& step;
   LaneMask lanes;  ///< Those that are active and enabled; never none.
   Tick now;
-  Readiness result;    ///< Of its outputs.
-  std::uint32_t next;  ///< Where the lanes go that are still active afterwards.
-  Unknown unknown{};   ///< Of its outputs.
+  Readiness result;            ///< Of its outputs.
+  std::uint32_t next;          ///< Where the lanes go that are still active afterwards.
+  Unknown unknown{};           ///< Of its outputs.
+  unsigned known_outputs = 0;  ///< A bit for each that has values all the same.
 
   const SmConfig& config() const { return core.config(); }
   Block& block() const { return warp.block; }

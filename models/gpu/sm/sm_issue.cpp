@@ -209,6 +209,8 @@ void SmCore::perform_action(Warp& warp, const Step& step, Readiness result) {
       warp.block.tally[kSectorsMissed] += its.profile().l2_misses - missed;
       executing_ = outer;
       write_back(warp, step, its.lanes, its.result, its.unknown);
+      for_each_lane(its.known_outputs,
+                    [&](unsigned output) { warp.scoreboard[step.written()[output]].unknown.lanes &= ~its.lanes; });
     }
     warp.pc = its.next;
   } catch (const ptx::Fault& fault) {

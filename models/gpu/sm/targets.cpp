@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <systole/hal/gpu_peers.hpp>
 #include <systole/sm/targets.hpp>
 
 namespace systole::sm {
@@ -69,23 +70,72 @@ Target constant_target(const Request& request, Address window, std::string_view 
   return target;
 }
 
+/// Finds the GPU whose memory an address is in.
+void choose_memory(const Request& request, Target& target) {
+  const std::uint64_t window = hal::peers::window_of(request.address);
+  PeerPath* peers = target.memory->peers();
+  if (window == hal::peers::kMulticastWindow) {
+    request.refuse("global", request.address, "a multicast address, which only multimem instructions can use");
+  }
+  if (window > (peers != nullptr ? peers->ranks() : 1)) {
+    return;
+  }
+  target.window = window << hal::peers::kWindowShift;
+  if (peers != nullptr && window - 1 != peers->rank()) {
+    target.peer = static_cast<unsigned>(window - 1);
+    target.memory = &peers->memory_of(*target.peer);
+  }
+}
+
+/// In a timing-only run, drops the values that a write makes untrue.
+void forget_values(const Issue& issue, DeviceMemory::Buffer& buffer) {
+  const auto* store = std::get_if<ptx::Store>(&issue.instruction.action);
+  const bool ordered = store != nullptr && store->ordered;
+  if (!ordered || store->element_size < 4) {
+    buffer.known_words.clear();
+  }
+  // A sampled kernel writes only some of what it should. Blocks that keep step all cut their loops alike, though, so
+  // their flags hold.
+  const bool flag = issue.block().grid.launch.sampled_steps != 0 &&
+                    (ordered || std::holds_alternative<ptx::Atomic>(issue.instruction.action));
+  if (issue.block().cluster.loop_limits && !flag) {
+    buffer.unknown = buffer.unknown == 0 ? kSomeBuffer : buffer.unknown;
+    buffer.known_words.clear();
+  }
+}
+
 Target global_target(const Issue& issue, const Request& request) {
-  DeviceMemory* memory = issue.core.memory();
-  DeviceMemory::Buffer* buffer = memory != nullptr ? memory->find(request.address, request.size) : nullptr;
-  if (buffer == nullptr && memory != nullptr && (memory->has_buffers() || memory->window().holds(request.address))) {
-    request.refuse("global", request.address, memory->whereabouts(request.address));
+  Target target{Kind::kOutside, request.address, request.address + request.size, 0};
+  target.memory = issue.core.memory();
+  if (target.memory == nullptr) {
+    return target;
   }
-  if (buffer == nullptr || !memory->window().holds(request.address)) {
-    return {Kind::kOutside, request.address, request.address + request.size, 0};
+  if (hal::peers::window_of(request.address) != 0) {
+    choose_memory(request, target);
   }
-  if (request.direction == Direction::kWrite && issue.block().cluster.loop_limits && buffer->unknown == 0) {
-    buffer->unknown = kSomeBuffer;  // A sampled kernel writes only some of what it should.
+  DeviceMemory& memory = *target.memory;
+  const Address address = request.address - target.window;
+  DeviceMemory::Buffer* buffer = memory.find(address, request.size);
+  const bool inside = memory.window().holds(address);
+  if ((buffer == nullptr && (memory.has_buffers() || inside)) || (target.peer && !inside)) {
+    request.refuse("global", request.address,
+                   memory.whereabouts(address) + (target.peer ? fmt::format(", on rank {}", *target.peer) : ""));
   }
-  const Address page = request.address - (request.address - memory->window().base) % SparseStorage::kPage.count();
+  if (buffer == nullptr || !inside) {
+    return target;
+  }
+  if (request.direction == Direction::kWrite && !issue.config().values) {
+    forget_values(issue, *buffer);
+  }
+  const Address page = address - (address - memory.window().base) % SparseStorage::kPage.count();
   const Address from = std::max(page, buffer->range.base);
   const Address to = std::min(page + SparseStorage::kPage.count(), buffer->range.base + buffer->range.size.count());
-  std::byte* bytes = buffer->unknown == 0 ? memory->at(from) : nullptr;
-  return {Kind::kGlobal, from, to, from, bytes, nullptr, nullptr, buffer};
+  target.kind = Kind::kGlobal;
+  target.from = target.zero = target.window + from;
+  target.to = target.window + to;
+  target.bytes = buffer->unknown == 0 ? memory.at(from) : nullptr;
+  target.buffer = buffer;
+  return target;
 }
 
 }  // namespace
@@ -168,7 +218,7 @@ Tick time_shared(const Issue& issue, const Target& target, const Access& access,
 Coalesced coalesce(const Issue& issue, const Target& target, const Access& access, Direction direction) {
   const DeviceMemory* memory = issue.core.memory();
   if (target.kind == Kind::kGlobal) {
-    const Coalesced lines(access, memory->window().base);
+    const Coalesced lines(access, target.window + memory->window().base);
     issue.profile().global_sectors += lines.sectors();
     issue.block().tally[direction == Direction::kRead ? kSectorsRead : kSectorsWritten] += lines.sectors();
     return lines;
@@ -194,7 +244,7 @@ void read_now(const Issue& issue, unsigned lane, Address address, std::span<std:
     issue.refuse_unknown(origin, what);
   }
   if (target.kind == Kind::kGlobal) {
-    issue.core.memory()->read(address, into);
+    target.memory->read(address - target.window, into);
   } else {
     std::memcpy(into.data(), target.at(address, lane), into.size());
   }

@@ -19,6 +19,9 @@ struct Target {
   Scratchpad* scratchpad = nullptr;
   DeviceMemory::Buffer* buffer = nullptr;
   std::size_t lane_stride = 0;
+  DeviceMemory* memory = nullptr;  ///< That holds the buffer.
+  Address window = 0;              ///< What the instruction adds to that memory's own addresses.
+  std::optional<unsigned> peer{};  ///< Its rank, if it is another GPU's.
 
   std::size_t offset(Address address, unsigned lane) const { return address - zero + lane * lane_stride; }
   std::byte* at(Address address, unsigned lane) const { return bytes + offset(address, lane); }

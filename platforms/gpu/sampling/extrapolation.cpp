@@ -137,6 +137,20 @@ class LoopFiller {
   Paces outer_;
 };
 
+/// The same for a block that keeps step with others, at its own pace. Its first step, which fills the pipeline, counts
+/// only if there is no other.
+Amounts at_own_pace(const BlockHistory& history) {
+  Amounts amounts = amounts_of(history.total);
+  const std::vector<Lap>& laps = history.loops.laps;
+  if (laps.size() >= 2) {
+    const std::size_t first = laps.size() > 2 ? 1 : 0;
+    Pace pace;
+    pace.include(laps[first], laps.back(), laps.size() - 1 - first);
+    pace.add_to(amounts, static_cast<double>(history.loops.omitted[0]));
+  }
+  return amounts;
+}
+
 /// Predicts a block that was left out from its steps, by a line through the steady ones.
 class BlockFiller {
  public:
@@ -197,7 +211,7 @@ Estimate extrapolate(const Sample& sample, const std::vector<BlockHistory>& hist
   std::vector<Amounts> blocks;
   for (const BlockHistory& history : histories) {
     simulated.run(amounts_of(history.total));
-    blocks.push_back(loops.whole(blocks.size(), history));
+    blocks.push_back(sample.in_step ? at_own_pace(history) : loops.whole(blocks.size(), history));
   }
   const BlockFiller others(sample, blocks, loops.inner_pace());
   Schedule whole(sample.wave_size);

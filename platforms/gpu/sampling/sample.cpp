@@ -177,6 +177,17 @@ void shorten_loops(Sample& sample, bool alike, Cost&& cost) {
 
 }  // namespace
 
+std::optional<Sample> sample_in_step(const sm::Grid& grid, std::uint64_t wave_size) {
+  if (grid.clusters() > kMostClusters) {
+    return std::nullopt;
+  }
+  Sample sample{.wave_size = wave_size, .other_limits = {grid.launch.sampled_steps, ~0U}, .in_step = true};
+  sample.steps.resize(grid.clusters());
+  sample.kept.resize(grid.clusters());
+  std::iota(sample.kept.begin(), sample.kept.end(), 0U);
+  return sample;
+}
+
 std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, std::uint64_t wave_size,
                                     const GpuConfig& config) {
   const std::vector<ptx::Instruction>& code = grid.kernel().code.instructions;

@@ -21,6 +21,8 @@ struct Sample {
   sm::LoopLimits steady_limits{~0U, ~0U};
   sm::LoopLimits other_limits{~0U, ~0U};
 
+  bool in_step = false;  ///< All blocks run, and each goes on at its own pace.
+
   bool is_steady(std::size_t place) const { return place >= steady_from && place < steady_to; }
   const sm::LoopLimits& limits_at(std::size_t place) const { return is_steady(place) ? steady_limits : other_limits; }
 };
@@ -28,5 +30,8 @@ struct Sample {
 /// Nothing if the launch takes no more than the budget, or cannot be sampled safely.
 std::optional<Sample> choose_sample(const sm::Grid& grid, DeviceMemory& memory, std::uint64_t wave_size,
                                     const GpuConfig& config);
+
+/// For a launch with `sampled_steps`.
+std::optional<Sample> sample_in_step(const sm::Grid& grid, std::uint64_t wave_size);
 
 }  // namespace systole::sampling

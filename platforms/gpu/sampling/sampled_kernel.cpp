@@ -43,7 +43,7 @@ sm::Measure measure_of(const UnitRecord& unit, std::string_view counter) {
   if (unit.kind == "sm") {
     return counter == "tensor_cycles" ? sm::kTensorFlops : sm::kInstructions;
   }
-  if (counter.find("write") != std::string_view::npos) {
+  if (unit.kind == "link" || counter.find("write") != std::string_view::npos) {
     return sm::kSectorsWritten;
   }
   return unit.kind == "dram" || counter == "read_misses" ? sm::kSectorsMissed : sm::kSectorsRead;
@@ -103,7 +103,10 @@ Cycles SampledKernel::complete(Cycles now, KernelProfile& profile, CommandOutcom
       }
       count = before_[i].counters[k].second + static_cast<std::uint64_t>(whole) - count;
     }
-    units_[i]->extrapolate(before_[i], growth, more.real() / std::max(1.0, (now - counted_from_).real()), 1);
+    // A link is busy for as long as its bytes take.
+    const double more_time = growth.kind == "link" ? estimate.ratios[sm::kSectorsWritten] - 1
+                                                   : more.real() / std::max(1.0, (now - counted_from_).real());
+    units_[i]->extrapolate(before_[i], growth, more_time, 1);
   }
   return more;
 }

@@ -4,7 +4,7 @@
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/config/text_file.hpp>
-#include <systole/gpu/gpu_chip.hpp>
+#include <systole/gpu/cluster/gpu_cluster.hpp>
 #include <systole/hal/memory_map.hpp>
 #include <systole/host/gpu/binding.hpp>
 #include <systole/host/gpu/parameters.hpp>
@@ -49,6 +49,36 @@ std::string_view culprit(const KernelLaunch& launch, const GpuConfig& gpu) {
   return changed;
 }
 
+bool kernels_share_a_stream(const GpuLaunch& steps) {
+  const auto is_kernel = [](const GpuStep& step) { return std::holds_alternative<KernelCall>(step.work); };
+  const auto first = std::ranges::find_if(steps, is_kernel);
+  return std::ranges::all_of(steps,
+                             [&](const GpuStep& step) { return !is_kernel(step) || step.stream == first->stream; });
+}
+
+/// `base` is where the host's port shows the chip.
+void prepare_chip(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host, Address base) {
+  for (const Buffer& buffer : job.buffers) {
+    chip.declare_buffer(buffer.name, {buffer.address, buffer.size()}, job.keeps_values(buffer));
+  }
+  for (const BoundLaunch::Module& module : launch.modules) {
+    const ptx::Kernel& kernel = *module.kernels.front();
+    for (const ptx::Kernel::Variable& variable : kernel.globals) {
+      chip.declare_buffer(variable.name, {variable.address, variable.size}, true);
+    }
+    host.upload(base + module.globals_at, kernel.global_image);
+  }
+}
+
+std::vector<std::size_t> submit_commands(std::vector<StreamCommand> commands, GpuChip& chip) {
+  std::vector<std::size_t> numbers;
+  for (StreamCommand& command : commands) {
+    std::ranges::for_each(command.after, [&](std::size_t& earlier) { earlier = numbers.at(earlier); });
+    numbers.push_back(chip.submit(std::move(command)));
+  }
+  return numbers;
+}
+
 class Binder {
  public:
   Binder(Job& job, const GpuConfig& gpu, const BindOptions& options) : job_(job), gpu_(gpu), options_(options) {
@@ -59,19 +89,38 @@ class Binder {
   }
 
   BoundLaunch bind() {
-    for (const GpuStep& step : std::get<GpuLaunch>(job_.launch)) {
-      StreamCommand command{MemoryCopy{}, step.stream, step.mode, step.after};
-      if (const auto* call = std::get_if<KernelCall>(&step.work)) {
-        command.work = launch_of(step, *call);
-      } else {
-        command.work = copy_of(step, std::get<BufferCopy>(step.work));
-      }
-      bound_.commands.push_back(std::move(command));
+    bound_.commands = commands_of(0);
+    for (unsigned rank = 1; rank < gpu_.cluster.gpus(); ++rank) {
+      bound_.of_later_ranks.push_back(commands_of(rank));
     }
     return std::move(bound_);
   }
 
  private:
+  std::vector<StreamCommand> commands_of(unsigned rank) {
+    rank_ = GpuRank::in(gpu_.cluster, rank);
+    std::vector<StreamCommand> commands;
+    for (const GpuStep& step : std::get<GpuLaunch>(job_.launch)) {
+      require(step.by_rank.empty() || step.by_rank.size() == rank_.ranks, step.name,
+              "it was planned for another cluster");
+      StreamCommand& command = commands.emplace_back(StreamCommand{NoWork{}, step.stream, step.mode, step.after});
+      const GpuWork& work = step.work_of(rank);
+      if (const auto* call = std::get_if<KernelCall>(&work)) {
+        command.work = launch_of(step, *call);
+      } else if (const auto* copy = std::get_if<BufferCopy>(&work)) {
+        command.work = copy_of(step, *copy);
+      } else if (const auto* between = std::get_if<PeerCopy>(&work)) {
+        command.work = MemoryCopy{address_of(between->from), address_of(between->to), between->size, between->rows,
+                                  between->from_pitch,       between->to_pitch};
+      }
+    }
+    return commands;
+  }
+
+  Address address_of(const BufferArgument& place) const {
+    return rank_.address_on(place.peer, buffer_named(job_.buffers, place.buffer).address + place.offset);
+  }
+
   static std::string origin_of(const GpuStep& step, std::string_view key) {
     if (const auto* call = std::get_if<KernelCall>(&step.work)) {
       if (const auto found = call->origins.find(key); found != call->origins.end()) {
@@ -103,9 +152,15 @@ class Binder {
                                    origin_of(step, "cluster"), kernel.name, kernel.file, kernel.line));
     }
     launch.cluster = call.cluster.value_or(kernel.required_cluster.value_or(ptx::Dim3{}));
+    launch.explicit_cluster = call.cluster.has_value();
+    // The units must be free to stand for what a sample leaves out.
+    launch.sampled_steps =
+        step.shortcuts == Shortcuts::kSampleOrReuse || (step.shortcuts == Shortcuts::kSample && kernels_share_a_stream_)
+            ? call.sampled_steps
+            : 0;
     launch.dynamic_shared = call.shared;
     launch.registers = call.registers.value_or(0);
-    launch.parameters = pack_parameters(kernel, call.arguments, job_.buffers, origin_of(step, "args"));
+    launch.parameters = pack_parameters(kernel, call.arguments, job_.buffers, origin_of(step, "args"), rank_);
     if (const auto problem = objection(launch, gpu_)) {
       throw InputError(fmt::format("{}: {}", origin_of(step, culprit(launch, gpu_)), *problem));
     }
@@ -159,6 +214,8 @@ class Binder {
   Job& job_;
   const GpuConfig& gpu_;
   const BindOptions& options_;
+  bool kernels_share_a_stream_ = kernels_share_a_stream(std::get<GpuLaunch>(job_.launch));
+  GpuRank rank_;
   BoundLaunch bound_;
   std::map<std::pair<std::filesystem::path, std::string>, std::shared_ptr<const ptx::Kernel>> loaded_;
   Address device_end_ = hal::map::kHbm;
@@ -189,22 +246,42 @@ BoundLaunch bind_launch(Job& job, const GpuConfig& gpu, const BindOptions& optio
 }
 
 std::vector<std::size_t> submit_launch(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host) {
-  for (const Buffer& buffer : job.buffers) {
-    chip.declare_buffer(buffer.name, {buffer.address, buffer.size()}, job.keeps_values(buffer));
+  prepare_chip(job, launch, chip, host, 0);
+  return submit_commands(launch.commands, chip);
+}
+
+std::vector<std::vector<std::size_t>> submit_launch(const Job& job, const BoundLaunch& launch, const GpuConfig& gpu,
+                                                    GpuCluster& cluster, HostPort& host) {
+  const auto& steps = std::get<GpuLaunch>(job.launch);
+  const auto numbers = std::make_shared<std::vector<std::vector<std::size_t>>>();
+  std::vector<std::vector<StreamCommand>> commands;
+  for (unsigned rank = 0; rank < gpu.cluster.gpus(); ++rank) {
+    prepare_chip(job, launch, cluster.gpu(rank), host, chip_address(gpu.cluster.chip_of_rank[rank], 0));
+    commands.push_back(launch.commands_of(rank));
   }
-  for (const BoundLaunch::Module& module : launch.modules) {
-    const ptx::Kernel& kernel = *module.kernels.front();
-    for (const ptx::Kernel::Variable& variable : kernel.globals) {
-      chip.declare_buffer(variable.name, {variable.address, variable.size}, true);
+  const auto connect = [&](unsigned from, std::size_t earlier, unsigned to, std::size_t later) {
+    require(earlier < later, steps[later].name, "it can only come after earlier steps");
+    ++commands[to][later].signals;
+    std::function<void(Cycles)>& on_finished = commands[from][earlier].on_finished;
+    on_finished = [&cluster, numbers, from, to, later, others = std::move(on_finished)](Cycles at) {
+      cluster.gpu(to).signal((*numbers)[to][later], at + cluster.fabric().latency(from, to));
+      if (others) {
+        others(at);
+      }
+    };
+  };
+  for (unsigned rank = 0; rank < commands.size(); ++rank) {
+    for (std::size_t step = 0; step < steps.size(); ++step) {
+      for (const GpuStep::OnPeer& awaited : steps[step].after_peers) {
+        std::ranges::for_each(GpuRank::in(gpu.cluster, rank).ranks_of(awaited.peer),
+                              [&](unsigned peer) { connect(peer, awaited.step, rank, step); });
+      }
     }
-    host.upload(module.globals_at, kernel.global_image);
   }
-  std::vector<std::size_t> numbers;
-  for (StreamCommand command : launch.commands) {
-    std::ranges::for_each(command.after, [&](std::size_t& earlier) { earlier = numbers.at(earlier); });
-    numbers.push_back(chip.submit(std::move(command)));
+  for (unsigned rank = 0; rank < commands.size(); ++rank) {
+    numbers->push_back(submit_commands(std::move(commands[rank]), cluster.gpu(rank)));
   }
-  return numbers;
+  return *numbers;
 }
 
 }  // namespace systole

@@ -12,6 +12,7 @@
 namespace systole {
 
 class GpuChip;
+class GpuCluster;
 class HostPort;
 
 /// A job's GpuLaunch with its kernels loaded and its addresses settled: all that a chip needs to run it.
@@ -25,7 +26,12 @@ struct BoundLaunch {
   };
 
   std::vector<Module> modules;
-  std::vector<StreamCommand> commands;  ///< One for each of the job's steps.
+  std::vector<StreamCommand> commands;                       ///< One for each of the job's steps.
+  std::vector<std::vector<StreamCommand>> of_later_ranks{};  ///< In a cluster, those are rank 0's.
+
+  const std::vector<StreamCommand>& commands_of(unsigned rank) const {
+    return rank == 0 ? commands : of_later_ranks.at(rank - 1);
+  }
 
   const Module& module_of(const ptx::Kernel& kernel) const;
 };
@@ -43,5 +49,10 @@ BoundLaunch bind_launch(Job& job, const GpuConfig& gpu, const BindOptions& optio
 
 /// Declares the buffers, fills the globals and queues the commands. Returns the chip's number for each.
 std::vector<std::size_t> submit_launch(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host);
+
+/// The same on every GPU of a cluster, by rank. A step that waits for one on another GPU learns of its end a link's
+/// latency later.
+std::vector<std::vector<std::size_t>> submit_launch(const Job& job, const BoundLaunch& launch, const GpuConfig& gpu,
+                                                    GpuCluster& cluster, HostPort& host);
 
 }  // namespace systole

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/host/gpu/parameters.hpp>
@@ -45,13 +46,16 @@ std::string example_for(const Parameter& parameter) {
 
 class Packer {
  public:
-  Packer(const Parameter& parameter, std::span<const Buffer> buffers) : parameter_(parameter), buffers_(buffers) {}
+  Packer(const Parameter& parameter, std::span<const Buffer> buffers, const GpuRank& rank)
+      : parameter_(parameter), buffers_(buffers), rank_(rank) {}
 
   Packed pack(const GpuArgument& argument) const { return std::visit(*this, argument.value); }
 
   Packed operator()(const NumberArgument& number) const {
-    return {first_bytes(&number.bits, number.size()), number.size(),
-            fmt::format("a number of type {}", number.type_name()), number.is_float()};
+    const std::uint64_t bits =
+        std::array<std::uint64_t, 3>{number.bits, rank_.rank, rank_.ranks}.at(static_cast<std::size_t>(number.source));
+    return {first_bytes(&bits, number.size()), number.size(), fmt::format("a number of type {}", number.type_name()),
+            number.is_float()};
   }
 
   Packed operator()(const BufferArgument& argument) const {
@@ -60,14 +64,18 @@ class Packer {
       throw InputError(
           fmt::format("the offset is {} bytes, but {} has {}", argument.offset, buffer.name, buffer.size().count()));
     }
-    const Address address = buffer.address + argument.offset;
+    if (argument.peer.kind == Peer::Kind::kEach) {
+      return addresses_on_all(buffer, argument);
+    }
+    const Address address = rank_.address_on(argument.peer, buffer.address + argument.offset);
     return {first_bytes(&address, sizeof address), sizeof address, "the address of " + buffer.name};
   }
 
   Packed operator()(const TensorMapArgument& argument) const {
     const std::string wording = "the tensor map of " + argument.buffer;
-    const ptx::TensorMap map =
+    ptx::TensorMap map =
         in_context(wording, [&] { return encode_tensor_map(argument, buffer_named(buffers_, argument.buffer)); });
+    map.base = rank_.address_on(argument.peer, map.base);
     // CUDA 12 aligns the type to 64 bytes, and CUDA 13 to 128.
     return {first_bytes(&map, sizeof map),
             std::clamp<std::uint64_t>(parameter_.alignment, ptx::TensorMap::kAlignment, sizeof map), wording};
@@ -86,13 +94,29 @@ class Packer {
   }
 
  private:
+  /// The peer's number, unless it is 0, is the length of the array. Null pointers make up the rest.
+  Packed addresses_on_all(const Buffer& buffer, const BufferArgument& argument) const {
+    std::vector<Address> addresses(argument.peer.number != 0 ? static_cast<std::size_t>(argument.peer.number)
+                                                             : rank_.ranks);
+    if (addresses.size() < rank_.ranks) {
+      throw InputError(
+          fmt::format("it has room for {} addresses, but there are {} GPUs", addresses.size(), rank_.ranks));
+    }
+    for (unsigned owner = 0; owner < rank_.ranks; ++owner) {
+      addresses[owner] = rank_.address_on({Peer::Kind::kRank, owner}, buffer.address + argument.offset);
+    }
+    return {first_bytes(addresses.data(), addresses.size() * sizeof(Address)), sizeof(Address),
+            fmt::format("an array of {} addresses of {}", addresses.size(), buffer.name)};
+  }
+
   const Parameter& parameter_;
   std::span<const Buffer> buffers_;
+  const GpuRank& rank_;
 };
 
 std::vector<std::byte> bytes_for(const ptx::Kernel& kernel, const Parameter& parameter, const GpuArgument& argument,
-                                 std::span<const Buffer> buffers) {
-  Packed packed = Packer(parameter, buffers).pack(argument);
+                                 std::span<const Buffer> buffers, const GpuRank& rank) {
+  Packed packed = Packer(parameter, buffers, rank).pack(argument);
   if (std::holds_alternative<StructArgument>(argument.value) && parameter.is_array) {
     packed.bytes.resize(std::max<std::size_t>(
         packed.bytes.size(),
@@ -123,7 +147,7 @@ const Buffer& buffer_named(std::span<const Buffer> buffers, std::string_view nam
 }
 
 std::vector<std::byte> pack_parameters(const ptx::Kernel& kernel, std::span<const GpuArgument> arguments,
-                                       std::span<const Buffer> buffers, std::string_view origin) {
+                                       std::span<const Buffer> buffers, std::string_view origin, const GpuRank& rank) {
   if (arguments.size() != kernel.parameters.size()) {
     std::vector<std::string> wanted(kernel.parameters.size());
     std::ranges::transform(kernel.parameters, wanted.begin(), declaration_of);
@@ -136,7 +160,7 @@ std::vector<std::byte> pack_parameters(const ptx::Kernel& kernel, std::span<cons
     const Parameter& parameter = kernel.parameters[i];
     const std::string_view place = arguments[i].origin.empty() ? origin : arguments[i].origin;
     std::ranges::copy(in_context(fmt::format("{}: argument {}", place, i + 1),
-                                 [&] { return bytes_for(kernel, parameter, arguments[i], buffers); }),
+                                 [&] { return bytes_for(kernel, parameter, arguments[i], buffers, rank); }),
                       bytes.begin() + parameter.offset);
   }
   return bytes;

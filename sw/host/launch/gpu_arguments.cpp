@@ -12,8 +12,42 @@ std::uint64_t offset_in(Leaves item) {
   return offset != nullptr ? count_of(*offset) : 0;
 }
 
+Peer peer_in(Leaves item) {
+  const YamlLeaf* rank = leaf_named(item, "rank");
+  const YamlLeaf* shift = leaf_named(item, "shift");
+  if (rank != nullptr && shift != nullptr) {
+    refuse(*shift, "a peer has a rank or a shift, not both");
+  }
+  if (shift != nullptr) {
+    const std::uint64_t bits =
+        in_context(shift->origin, [&] { return parse_element(DataType::kI32, trimmed(scalar(*shift))); });
+    return {Peer::Kind::kShift, static_cast<std::int32_t>(bits)};
+  }
+  return rank != nullptr ? Peer{Peer::Kind::kRank, static_cast<std::int64_t>(count_of(*rank, 0, INT32_MAX))} : Peer{};
+}
+
+/// With the key `buffer`, `peers` or `multicast`.
+std::optional<BufferArgument> address_in(Leaves item, const Names& buffers) {
+  constexpr std::uint64_t kMostAddresses = 4096;
+  if (const YamlLeaf* buffer = leaf_named(item, "buffer")) {
+    allow_keys(item, {"buffer", "offset", "rank", "shift"});
+    return BufferArgument{buffer_named(*buffer, buffers), offset_in(item), peer_in(item)};
+  }
+  if (const YamlLeaf* buffer = leaf_named(item, "peers")) {
+    allow_keys(item, {"peers", "offset", "length"});
+    const YamlLeaf* length = leaf_named(item, "length");
+    const auto count = static_cast<std::int64_t>(length != nullptr ? count_of(*length, 1, kMostAddresses) : 0);
+    return BufferArgument{buffer_named(*buffer, buffers), offset_in(item), {Peer::Kind::kEach, count}};
+  }
+  if (const YamlLeaf* buffer = leaf_named(item, "multicast")) {
+    allow_keys(item, {"multicast", "offset"});
+    return BufferArgument{buffer_named(*buffer, buffers), offset_in(item), {Peer::Kind::kMulticast}};
+  }
+  return std::nullopt;
+}
+
 TensorMapArgument tensor_map_in(Leaves item, const YamlLeaf& named, const Names& buffers) {
-  allow_keys(item, {"tensor_map", "box", "swizzle", "shape", "strides", "offset"});
+  allow_keys(item, {"tensor_map", "box", "swizzle", "shape", "strides", "offset", "rank", "shift"});
   const YamlLeaf* box = leaf_named(item, "box");
   if (box == nullptr) {
     refuse(named, "a tensor map needs its box, like {tensor_map: a, box: [64, 64], swizzle: 128}");
@@ -29,6 +63,7 @@ TensorMapArgument tensor_map_in(Leaves item, const YamlLeaf& named, const Names&
     map.strides = shape_of(*strides, "strides are a list of bytes, for all but the innermost dimension, like [256]");
   }
   map.offset = offset_in(item);
+  map.peer = peer_in(item);
   return map;
 }
 
@@ -38,6 +73,12 @@ NumberArgument number_in(const YamlLeaf& leaf) {
   };
   const std::string name = lower_case(leaf.key);
   if (const auto type = data_type_named(name)) {
+    if (const std::string word = lower_case(trimmed(leaf.text)); word == "rank" || word == "ranks") {
+      if (*type < DataType::kI32 || *type > DataType::kU64) {
+        refuse(leaf, "a rank, and their count, is an i32, a u32, an i64 or a u64");
+      }
+      return {*type, 0, word == "rank" ? NumberArgument::Source::kRank : NumberArgument::Source::kRanks};
+    }
     return parsed(*type);
   }
   if (const auto* found = std::ranges::find(kScalarTypeNames, name); found != kScalarTypeNames.end()) {
@@ -45,7 +86,7 @@ NumberArgument number_in(const YamlLeaf& leaf) {
   }
   Names names = type_names();
   names.insert(names.end(), kScalarTypeNames.begin(), kScalarTypeNames.end());
-  names.insert(names.end(), {"buffer", "tensor_map"});
+  names.insert(names.end(), {"buffer", "tensor_map", "peers", "multicast"});
   refuse_unknown(leaf, "type", leaf.key, names);
 }
 
@@ -54,9 +95,8 @@ GpuArgument argument_in(Leaves item, const Names& buffers) {
   if (const YamlLeaf* map = leaf_named(item, "tensor_map")) {
     return {tensor_map_in(item, *map, buffers), first.origin};
   }
-  if (const YamlLeaf* buffer = leaf_named(item, "buffer")) {
-    allow_keys(item, {"buffer", "offset"});
-    return {BufferArgument{buffer_named(*buffer, buffers), offset_in(item)}, first.origin};
+  if (const std::optional<BufferArgument> address = address_in(item, buffers)) {
+    return {*address, first.origin};
   }
   if (leaf_named(item, "box") != nullptr || leaf_named(item, "offset") != nullptr) {
     refuse(first, "it names no buffer; write {buffer: a, offset: 256} or {tensor_map: a, box: [64, 64]}");

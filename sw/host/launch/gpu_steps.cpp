@@ -13,7 +13,8 @@ constexpr std::uint64_t kMostRegisters = 255;
 
 /// Those of a launch, then `more`.
 Names launch_keys(const Names& more) {
-  Names keys{"kernel", "entry", "grid", "block", "cluster", "shared_bytes", "registers", "args", "launch"};
+  Names keys{"kernel",       "entry",     "grid", "block",  "cluster",
+             "shared_bytes", "registers", "args", "launch", "sampled_steps"};
   keys.insert(keys.end(), more.begin(), more.end());
   return keys;
 }
@@ -130,8 +131,8 @@ class StepReader {
     } else if (place != "device") {
       refuse_unknown(*to, "destination", to->text, {"device", "host"});
     }
-    if (const YamlLeaf* own = leaf_named(item, "launch"); mode_in(own) == LaunchMode::kProgrammatic) {
-      refuse(*own, "only a kernel can be launched programmatically; a copy takes stream or graph");
+    if (const YamlLeaf* own = leaf_named(item, "launch"); mode_in(own) >= LaunchMode::kProgrammatic) {
+      refuse(*own, "only a kernel can be launched programmatically, or as a collective; a copy takes stream or graph");
     }
     const bool in_graph = mode_in(inherited(item, "launch")) == LaunchMode::kGraph;
     return {.name = copy.default_name(),
@@ -174,6 +175,9 @@ class StepReader {
     }
     if (const YamlLeaf* registers = given("registers")) {
       call.registers = static_cast<unsigned>(count_of(*registers, 1, kMostRegisters));
+    }
+    if (const YamlLeaf* sampled = given("sampled_steps")) {
+      call.sampled_steps = static_cast<std::uint32_t>(count_of(*sampled, 1, INT32_MAX));
     }
     if (const YamlLeaf* arguments = given("args")) {
       call.arguments = read_gpu_arguments(*arguments, buffers_);

@@ -7,7 +7,7 @@
 namespace systole::launch {
 
 /// By LaunchMode.
-inline constexpr std::array<std::string_view, 3> kModeNames{"stream", "graph", "programmatic"};
+inline constexpr std::array<std::string_view, 4> kModeNames{"stream", "graph", "programmatic", "collective"};
 
 /// By its extension.
 bool is_gpu_kernel(const std::filesystem::path& path);

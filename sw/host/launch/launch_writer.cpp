@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
+#include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/host/gpu/parameters.hpp>
@@ -75,11 +76,17 @@ struct ArgumentWriter {
   std::string operator()(const StructArgument& argument) const { return list(argument.members); }
 
   std::string operator()(const NumberArgument& number) const {
-    return fmt::format("{{{}: {}}}", number.type_name(), to_text(number));
+    const std::array<std::string, 3> values{to_text(number), "rank", "ranks"};
+    return fmt::format("{{{}: {}}}", number.type_name(), values.at(static_cast<std::size_t>(number.source)));
   }
 
   std::string operator()(const BufferArgument& argument) const {
+    // Alone, a GPU is its every peer.
     const std::string name = quoted_if_need_be(argument.buffer);
+    if (argument.peer.kind == Peer::Kind::kEach) {
+      return fmt::format("{{peers: {}, offset: {}, length: {}}}", name, argument.offset,
+                         std::max<std::int64_t>(argument.peer.number, 1));
+    }
     return argument.offset == 0 ? name : fmt::format("{{buffer: {}, offset: {}}}", name, argument.offset);
   }
 
@@ -129,6 +136,8 @@ class LaunchWriter {
   }
 
   void write_step(const GpuStep& step, const StreamCommand& command) {
+    require(std::holds_alternative<KernelCall>(step.work) || std::holds_alternative<BufferCopy>(step.work),
+            "--save-launch", "a launch file has no form for the step " + step.name);
     saved_.yaml += fmt::format("  - name: {}\n", step_names_.back());
     if (const auto* copy = std::get_if<BufferCopy>(&step.work)) {
       write_key("copy", quoted_if_need_be(copy->buffer));
@@ -159,6 +168,9 @@ class LaunchWriter {
     if (call.registers.value_or(0) != 0) {
       write_key("registers", std::to_string(*call.registers));
     }
+    if (call.sampled_steps != 0) {
+      write_key("sampled_steps", std::to_string(call.sampled_steps));
+    }
     write_key("args", ArgumentWriter{job_.buffers}.list(call.arguments));
   }
 
@@ -172,6 +184,7 @@ class LaunchWriter {
 }  // namespace
 
 SavedLaunch to_launch_file(const Job& job, const BoundLaunch& launch, bool values) {
+  require(launch.of_later_ranks.empty(), "--save-launch", "only the work of one GPU can be saved; drop --slice");
   return LaunchWriter(job, launch).write(values);
 }
 

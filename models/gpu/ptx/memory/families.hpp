@@ -11,5 +11,6 @@ std::span<const Opcode> hint_opcodes();
 std::span<const Opcode> copy_opcodes();
 std::span<const Opcode> mbarrier_opcodes();
 std::span<const Opcode> synchronisation_opcodes();
+std::span<const Opcode> multimem_opcodes();
 
 }  // namespace systole::ptx::memory

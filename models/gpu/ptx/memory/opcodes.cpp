@@ -9,7 +9,6 @@ namespace {
 
 void refuse_texture(Decoder& decoder) { decoder.refuse("textures are not modelled; read the data with ld.global"); }
 void refuse_surface(Decoder& decoder) { decoder.refuse("surfaces are not modelled; use ld.global and st.global"); }
-void refuse_multimem(Decoder& decoder) { decoder.refuse("multimem addresses are not modelled"); }
 void refuse_later(Decoder& decoder) { decoder.refuse("it needs sm_100, and the model goes up to sm_90"); }
 
 std::span<const Opcode> refused_opcodes() {
@@ -22,7 +21,6 @@ std::span<const Opcode> refused_opcodes() {
       {"sust", refuse_surface},
       {"sured", refuse_surface},
       {"suq", refuse_surface},
-      {"multimem", refuse_multimem},
       {"st.bulk", refuse_later},
       {"clusterlaunchcontrol", refuse_later},
   });
@@ -32,7 +30,7 @@ std::span<const Opcode> refused_opcodes() {
 std::vector<Opcode> all_families() {
   std::vector<Opcode> opcodes;
   for (const auto family : {load_and_store_opcodes(), atomic_opcodes(), hint_opcodes(), copy_opcodes(),
-                            mbarrier_opcodes(), synchronisation_opcodes(), refused_opcodes()}) {
+                            mbarrier_opcodes(), synchronisation_opcodes(), multimem_opcodes(), refused_opcodes()}) {
     opcodes.insert(opcodes.end(), family.begin(), family.end());
   }
   return opcodes;

@@ -283,7 +283,7 @@ constexpr auto kRefusals = std::to_array<std::pair<const char*, const char*>>({
     {"cp.async.bulk.global.shared::cta.bulk_group.cp_mask [d0], [r0], 16, h0", "sm_100"},
     {"mbarrier.arrive.shared::cluster.b64 d0, [r0]", "gives no state"},
     {"setmaxnreg.dec.sync.aligned.u32 20", "from 24 to 256"},
-    {"multimem.st.relaxed.sys.global.u32 [d0], r0", "multimem addresses"},
+    {"multimem.red.relaxed.sys.global.inc.u32 [d0], r0", ".add integers or floats"},
     {"tex.1d.v4.f32.s32 {f0, f1, f2, f3}, [d0, {r0}]", "textures"},
     {"suld.b.1d.b32.trap {r0}, [d0, {r1}]", "surfaces"},
 });

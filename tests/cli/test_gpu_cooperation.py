@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import report, systole
+from harness import refusal, report, systole
 
 LANE = np.arange(32)
 X = np.random.default_rng(0).integers(1, 1000, 32, np.int32)
@@ -82,6 +82,25 @@ def test_each_launch_has_a_grid_barrier_of_its_own():
     module("mov.u32 %r1, %envreg1; mov.u32 %r2, %envreg2; mov.b64 %d0, {%r2, %r1}; atom.add.u32 %result, [%d0+4], 1;\n")
     report(launch("steps: [{args: [x, y]}, {args: [x, z], stream: 1}]") + " --out y=y.npy --out z=z.npy")
     assert sorted(np.load("y.npy")) == sorted(np.load("z.npy")) == list(LANE)
+
+
+def test_a_grid_that_synchronises_must_fit_at_once():
+    module("mov.u32 %r1, %envreg1; mov.u32 %r2, %envreg2; mov.b64 %d0, {%r2, %r1}; atom.add.u32 %result, [%d0+4], 1;\n")
+    small = "--set sm.count=2 --set sm.blocks=3"
+    report(f"{launch('steps: [{args: [x, y], grid: [6]}]')} {small}")
+    message = refusal(f"run {launch('steps: [{args: [x, y], grid: [7]}]')} {small}")
+    assert "grid.sync(), so all its 7 blocks must run at once, but the GPU holds 6" in message
+    module("atom.add.u32 %result, [%from], 1;\n")
+    report(f"{launch('steps: [{args: [x, y], grid: [7]}]')} {small}")
+
+
+def test_an_explicit_cluster_must_be_given():
+    module("mov.u32 %result, 0; mov.pred %p1, %is_explicit_cluster; @%p1 mov.u32 %result, 1;\n")
+    ptx = Path("k.ptx")
+    ptx.write_text(ptx.read_text().replace("sm_80", "sm_90").replace("y) {", "y) .explicitcluster {"))
+    assert ".explicitcluster" in refusal(f"run {launch()}".replace("a100", "h100"))
+    report(f"{launch('steps: [{args: [x, y], cluster: [1]}]')} --out y=y.npy".replace("a100", "h100"))
+    assert np.load("y.npy").all()
 
 
 def test_the_reserved_scratch_is_apart_from_the_kernels_shared_memory():

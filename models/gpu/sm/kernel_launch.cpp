@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <systole/common/errors.hpp>
+#include <systole/ptx/load/driver_variables.hpp>
 #include <systole/sm/kernel_launch.hpp>
 
 namespace systole {
@@ -75,6 +76,9 @@ std::string cluster_problem(const KernelLaunch& launch, const SmConfig& sm, std:
   if (cluster.volume() > 1 && sm.architecture < 90) {
     return fmt::format("clusters need sm_90, and this GPU is sm_{}", sm.architecture);
   }
+  if (launch.kernel->needs_cluster && !required && !launch.explicit_cluster && cluster.volume() == 1) {
+    return "it has .explicitcluster, so its launch must give a cluster's size";
+  }
   if (required && *required != cluster) {
     return fmt::format("the cluster is {}, but its .reqnctapercluster is {}", text_of(cluster), text_of(*required));
   }
@@ -88,6 +92,34 @@ std::string cluster_problem(const KernelLaunch& launch, const SmConfig& sm, std:
     return fmt::format("a cluster has {} blocks, but one group of SMs holds only {}", cluster.volume(), room);
   }
   return "";
+}
+
+/// It finds its launch's barrier, and has an atomic with which to arrive there.
+bool synchronises_grid(const ptx::Kernel& kernel) {
+  const auto reads_launch = [](const ptx::Instruction& instruction) {
+    const auto* read = std::get_if<ptx::ReadSpecial>(&instruction.action);
+    return read != nullptr && read->which == ptx::Special::kGrid;
+  };
+  const auto is_atomic = [](const ptx::Instruction& instruction) {
+    return std::holds_alternative<ptx::Atomic>(instruction.action);
+  };
+  return std::ranges::count(kernel.globals, ptx::load::kGridBarriers, &ptx::Kernel::Variable::name) != 0 &&
+         std::ranges::any_of(kernel.code.instructions, reads_launch) &&
+         std::ranges::any_of(kernel.code.instructions, is_atomic);
+}
+
+std::string cooperation_problem(const KernelLaunch& launch, const Occupancy& occupancy, unsigned sms) {
+  const std::uint64_t cluster = launch.cluster.volume();
+  std::uint64_t room = 0;
+  for (const unsigned group : sm_groups(sms)) {
+    room += std::uint64_t{occupancy.blocks_per_sm} * group / cluster * cluster;
+  }
+  if (launch.grid.volume() <= room || !synchronises_grid(*launch.kernel)) {
+    return "";
+  }
+  return fmt::format(
+      "it calls grid.sync(), so all its {} blocks must run at once, but the GPU holds {} (the limit: {})",
+      launch.grid.volume(), room, name_of(occupancy.limit));
 }
 
 std::string fit_problem(const BlockNeeds& needs, Occupancy::Limit limit, const SmConfig& sm) {
@@ -154,6 +186,7 @@ void validate(const KernelLaunch& launch, const SmConfig& sm, unsigned sms) {
     problem = fit_problem(needs, occupancy.limit, sm);
   } else {
     problem = cluster_problem(launch, sm, std::uint64_t{occupancy.blocks_per_sm} * sm_groups(sms).front());
+    problem = problem.empty() ? cooperation_problem(launch, occupancy, sms) : problem;
   }
   if (!problem.empty()) {
     throw InputError(fmt::format("{} ({}:{}) cannot be launched: {}", kernel.name, kernel.file, kernel.line, problem));

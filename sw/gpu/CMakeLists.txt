@@ -7,20 +7,27 @@ list(APPEND flags -ffile-prefix-map=${CMAKE_CURRENT_SOURCE_DIR}/= -Wall -Wextra 
 file(MAKE_DIRECTORY ${SYSTOLE_DATA_DIR}/kernels)
 file(GLOB sources CONFIGURE_DEPENDS *.cu)
 set(kernels)
-foreach(source ${sources})
-  get_filename_component(name ${source} NAME_WE)
-  if(name MATCHES "_sm90$")
+macro(systole_gpu_kernel name source)
+  if("${name}" MATCHES "_sm90$")
     set(target --cuda-gpu-arch=sm_90a)
-  elseif(name MATCHES "_sm89$")
+  elseif("${name}" MATCHES "_sm89$")
     set(target --cuda-gpu-arch=sm_89 --cuda-feature=+ptx84)
   else()
     set(target --cuda-gpu-arch=sm_80)
   endif()
   set(kernel ${SYSTOLE_DATA_DIR}/kernels/${name}.ptx)
   add_custom_command(OUTPUT ${kernel}
-    COMMAND ${SYSTOLE_CLANG} ${flags} ${target} -MD -MF ${name}.d -MT ${kernel} -S ${source} -o ${kernel}
+    COMMAND ${SYSTOLE_CLANG} ${flags} ${target} ${ARGN} -MD -MF ${name}.d -MT ${kernel} -S ${source} -o ${kernel}
     DEPENDS ${source} compile_flags.txt DEPFILE ${name}.d COMMAND_EXPAND_LISTS VERBATIM)
   list(APPEND kernels ${kernel})
+endmacro()
+foreach(source ${sources})
+  get_filename_component(stem ${source} NAME_WE)
+  systole_gpu_kernel(${stem} ${source})
+  # Ring attention needs these for blocks whose last query and last key do not line up.
+  if(stem MATCHES "^attention_(general|mma|wgmma)")
+    systole_gpu_kernel(part_${stem} ${source} -DSYSTOLE_PART)
+  endif()
 endforeach()
 
 # What `systole cc` builds users' kernels from. The headers that a kernel names out of habit add nothing to ours.

@@ -180,8 +180,15 @@ ELSEWHERE = {
     "tensor.wgmma_queue": "test_a_short_queue_holds_wgmmas_back",
     "launch.programmatic": "test_a_programmatic_launch_overlaps_the_kernel_before_and_sees_its_results",
     "quantum": "test_the_quantum_changes_the_interleaving_but_hardly_the_time",
+    "launch.collective": "test_a_collective_waits_for_its_launch",
+    **{f"{medium}.{key}": "test_stores_go_at_the_links_rate_less_its_overhead"
+       for medium in ("nvlink", "infiniband") for key in ("bandwidth", "payload", "overhead")},
+    **{f"{medium}.latency": "test_a_flag_takes_the_links_latency" for medium in ("nvlink", "infiniband")},
+    **{f"nvlink.{key}": "test_a_switch_sums_and_multicasts_within_its_domain" for key in ("domain", "switch_reduces")},
+    **{f"nvlink.{key}": "test_one_slow_gpu_holds_a_ring_back" for key in ("slow_gpu", "slowdown")},
+    **{f"nvlink.{key}": "test_jitter_adds_up_to_its_most_and_follows_the_seed" for key in ("jitter", "seed")},
     "sampling_budget": "test_a_sampled_run_is_within_3_percent_of_the_full_one",
-}
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("key", EFFECTS)

@@ -46,6 +46,10 @@ struct Problem {
   /// that of other keys.
   float2* row_statistics;
 
+  /// For a part of a causal problem, how far the last query is past the last key. Only kernels that are compiled with
+  /// SYSTOLE_PART look at it, so that the others pay nothing.
+  int ahead;
+
   /// Of q and o, counted in rows of dim elements.
   SYSTOLE_DEVICE unsigned rows() const { return batch * cache.kv_heads * group * q_len; }
 };
@@ -68,7 +72,11 @@ class Task {
 
   /// How many keys a query reaches. It may be negative.
   SYSTOLE_DEVICE int reach(unsigned query) const {
+#ifdef SYSTOLE_PART
+    return min(first_new() + problem.ahead + static_cast<int>(query) + 1, length);
+#else
     return problem.causal != 0 ? first_new() + static_cast<int>(query) + 1 : length;
+#endif
   }
 
   /// The first key that the mask covers. It may be negative.

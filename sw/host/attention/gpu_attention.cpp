@@ -32,7 +32,17 @@ std::vector<Buffer> scratch_of(const AttentionProblem& problem, const GpuAttenti
           {"statistics", DataType::kF32, {plan.splits, rows, 2}, Buffer::Role::kOutput}};
 }
 
-AttentionRoundings gpu_roundings(const hal::AttentionShape& shape, const GpuAttentionPlan& plan) {
+std::string blocks_note(const GpuAttentionPlan& plan) {
+  const std::string_view on = plan.unit == GpuUnit::kLanes ? "the f32 lanes"
+                              : plan.unit == GpuUnit::kMma ? "mma"
+                                                           : "wgmma";
+  return fmt::format("blocks of rows {}, keys {}, columns {}, splits {}, on {}; the scores {}", plan.rows, plan.keys,
+                     plan.width, plan.splits, on, plan.naive ? "go through HBM" : "stay in the SM");
+}
+
+}  // namespace
+
+AttentionRoundings gpu_attention_roundings(const hal::AttentionShape& shape, const GpuAttentionPlan& plan) {
   // An exponential may be off by two ulps, so it counts four times; with its products, each step and split adds six.
   constexpr std::uint64_t kOfRescaling = 6;
   // The weight's own exponential and boost, the sum across lanes, and the division.
@@ -46,15 +56,7 @@ AttentionRoundings gpu_roundings(const hal::AttentionShape& shape, const GpuAtte
   return {2 * shape.dim, 2 * steps * plan.keys + rescaling, 0x1p-126};
 }
 
-std::string blocks_note(const GpuAttentionPlan& plan) {
-  const std::string_view on = plan.unit == GpuUnit::kLanes ? "the f32 lanes"
-                              : plan.unit == GpuUnit::kMma ? "mma"
-                                                           : "wgmma";
-  return fmt::format("blocks of rows {}, keys {}, columns {}, splits {}, on {}; the scores {}", plan.rows, plan.keys,
-                     plan.width, plan.splits, on, plan.naive ? "go through HBM" : "stay in the SM");
-}
-
-std::vector<std::string> gpu_notes(const AttentionProblem& problem, const GpuAttentionPlan& plan) {
+std::vector<std::string> gpu_attention_notes(const AttentionProblem& problem, const GpuAttentionPlan& plan) {
   std::vector<std::string> notes{blocks_note(plan)};
   if (!plan.why_no_tensors.empty()) {
     notes.push_back(
@@ -73,27 +75,30 @@ std::vector<std::string> gpu_notes(const AttentionProblem& problem, const GpuAtt
   return notes;
 }
 
-}  // namespace
-
-Job gpu_attention_job(const WorkloadRequest& request, const GpuConfig& gpu, Bytes memory) {
+void require_countable_attention(const AttentionProblem& problem) {
   constexpr std::uint64_t kMostCounted = 1U << 30U;
-  const AttentionProblem problem = AttentionProblem::from(request);
   const hal::AttentionShape& shape = problem.shape;
   require_countable({shape.batch, problem.heads(), shape.q_len}, kMostCounted, "batch * heads * q-len");
   require_countable({shape.kv_len}, kMostCounted, "kv-len");
   require_countable({shape.kv_heads, shape.dim}, kMostCounted, "kv-heads * head-dim");
+}
+
+Job gpu_attention_job(const WorkloadRequest& request, const GpuConfig& gpu, Bytes memory) {
+  const AttentionProblem problem = AttentionProblem::from(request);
+  const hal::AttentionShape& shape = problem.shape;
+  require_countable_attention(problem);
   const GpuAttentionPlan plan = plan_gpu_attention(gpu, problem, request.kernel);
   const AttentionBuffers buffers(problem, request, scratch_of(problem, plan), memory);
   require_countable({buffers.pages(), shape.kv_heads, buffers.page_size()}, INT32_MAX, "the cache's tokens * kv-heads");
   Job job;
   job.name = "attention";
   job.summary = problem.summary();
-  job.notes = gpu_notes(problem, plan);
+  job.notes = gpu_attention_notes(problem, plan);
   job.buffers = buffers.all();
   job.launch = gpu_attention_steps(problem, buffers, plan);
   job.flops = problem.flops();
   job.flop_type = shape.type;
-  job.check = [problem, roundings = gpu_roundings(shape, plan)](const Tensors& tensors) {
+  job.check = [problem, roundings = gpu_attention_roundings(shape, plan)](const Tensors& tensors) {
     return check_attention(problem, roundings, tensors);
   };
   return job;

@@ -22,6 +22,7 @@ struct GpuAttentionPlan {
   std::uint64_t section = 1;     ///< The kv-heads whose blocks run together, since their K and V fit in L2.
   unsigned box_keys = 0;         ///< Of one TMA copy.
   std::string why_no_tensors{};  ///< If tensor cores were wanted, and cannot be used.
+  std::int32_t ahead = 0;        ///< For a part of a causal problem: how far its last query is past its last key.
 };
 
 /// `kernel` is one of the workload's, or empty. Throws InputError if it cannot run this problem on this GPU.

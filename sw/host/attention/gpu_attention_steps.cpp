@@ -53,7 +53,8 @@ class AttentionSteps {
     return {StructArgument{{cache(), pointer("mask"), u64_argument(problem_.mask_stride()), u32_argument(shape_.batch),
                             u32_argument(shape_.group), u32_argument(shape_.q_len), u32_argument(shape_.dim),
                             u32_argument(shape_.causal ? 1 : 0), u32_argument(plan_.tiles), u32_argument(plan_.section),
-                            f32_argument(problem_.scale()), pointer("row_statistics")}}};
+                            f32_argument(problem_.scale()), pointer("row_statistics"),
+                            u32_argument(static_cast<std::uint32_t>(plan_.ahead))}}};
   }
 
   /// With a block for each tile, and the problem as its last argument.

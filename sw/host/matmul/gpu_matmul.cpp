@@ -205,13 +205,9 @@ class LaunchBuilder {
 
   void finish(const Buffer& sums, const Buffer& c) {
     const bool early = product_.rung == Rung::kWgmma;
-    const std::uint64_t fours = sums.shape.back() / 4;
-    KernelCall call = over_rows(early ? "matmul_finish_sm90" : "matmul_finish", fmt::format("finish_{}", sum_name()),
-                                product_.shape.m, fours);
-    call.arguments = {pointer_to(sums),    pointer_to(c), word(product_.shape.m), word(product_.shape.n), word(fours),
-                      word(tiling_.parts), word(c.type)};
-    steps_.push_back(
-        {.name = "finish", .work = std::move(call), .mode = early ? LaunchMode::kProgrammatic : LaunchMode::kGraph});
+    steps_.push_back({.name = "finish",
+                      .work = gpu_finish_call(sums, c, early),
+                      .mode = early ? LaunchMode::kProgrammatic : LaunchMode::kGraph});
     job_.notes.push_back(
         tiling_.parts > 1
             ? fmt::format("k is split into {} parts, and a second kernel adds their sums", tiling_.parts)
@@ -268,8 +264,17 @@ double error_bound(const GpuProduct& product, const GpuTiling& tiling) {
 
 }  // namespace
 
-void plan_gpu_matmul(const GpuConfig& gpu, const hal::MxuCommand& product, std::optional<Rung> asked_rung,
-                     const std::optional<ProductShape>& tiles, Job& job) {
+KernelCall gpu_finish_call(const Buffer& sums, const Buffer& c, bool early) {
+  const std::uint64_t fours = sums.shape.back() / 4;
+  KernelCall call = over_rows(early ? "matmul_finish_sm90" : "matmul_finish",
+                              hal::is_float(sums.type) ? "finish_float" : "finish_int", c.shape[0], fours);
+  call.arguments = {pointer_to(sums), pointer_to(c),       word(c.shape[0]), word(c.shape[1]),
+                    word(fours),      word(sums.shape[0]), word(c.type)};
+  return call;
+}
+
+double plan_gpu_matmul(const GpuConfig& gpu, const hal::MxuCommand& product, std::optional<Rung> asked_rung,
+                       const std::optional<ProductShape>& tiles, Job& job) {
   require(std::max({product.m, product.n, product.k}) <= kLongestSide, "matmul",
           fmt::format("on a GPU, m, n and k may each be at most {}", kLongestSide));
   const Rung rung = asked_rung.value_or(fastest_rung(gpu, product.type));
@@ -285,6 +290,7 @@ void plan_gpu_matmul(const GpuConfig& gpu, const hal::MxuCommand& product, std::
   job.check = [product, bound = error_bound(seen, tiling)](const Tensors& tensors) {
     return check_matmul(product, bound, tensors);
   };
+  return error_bound(seen, tiling);
 }
 
 }  // namespace systole

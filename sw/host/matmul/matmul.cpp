@@ -89,6 +89,8 @@ TpuConfig keep_activations_on_chip(TpuConfig tpu, Job& job) {
   return tpu;
 }
 
+}  // namespace
+
 std::optional<ProductShape> tiles_of(const WorkloadRequest& request) {
   if (!request.has("tiles")) {
     return std::nullopt;
@@ -112,6 +114,8 @@ std::optional<Rung> rung_of(const WorkloadRequest& request) {
   const auto* name = std::ranges::find(kRungNames, request.kernel);
   return name == kRungNames.end() ? std::nullopt : std::optional(static_cast<Rung>(name - kRungNames.begin()));
 }
+
+namespace {
 
 void launch_on_tpu(const TpuConfig& tpu, const hal::MxuCommand& product, const std::optional<ProductShape>& tiles,
                    bool overlap, Job& job) {

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <systole/common/errors.hpp>
+#include <systole/compiler/compile.hpp>
 #include <systole/compiler/layers/table_workload.hpp>
 #include <systole/compiler/llm/model_workload.hpp>
+#include <systole/compiler/stablehlo/module_workload.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/host/launch/launch_workload.hpp>
 #include <systole/host/trace/trace_workload.hpp>
@@ -60,11 +62,18 @@ void use_layer_table(const CommandLine& line, RunOptions& options) {
   use_sizes(line, options, compiler::table_workload(std::move(table)));
 }
 
+void use_module(const CommandLine& line, RunOptions& options) {
+  require(!line.has("check"), "--check", "only built-in workloads have a reference; use --expect NAME=FILE.npy");
+  options.workload = compiler::stablehlo::module_workload(line.operands().front());
+  options.workload_files = {line.operands().front()};
+}
+
 }  // namespace
 
 std::span<const FileWorkload> file_workloads() {
   static const std::vector<FileWorkload> kinds{
       {{".yaml", ".yml"}, "a launch file", "runs your own kernel: a RISC-V .elf, or PTX on a GPU", {}, use_launch_file},
+      {{".mlir"}, "a StableHLO module", "takes arg0... and gives result0...", compiler::compile_options(), use_module},
       {{".json"},
        "a language model",
        "is a Hugging Face config.json; timing only",

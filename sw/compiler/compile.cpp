@@ -16,11 +16,7 @@ void take_input_files(Graph& graph, const WorkloadRequest& request) {
       continue;
     }
     port.usual.reset();
-    const Shape& shape = port.blocks ? port.blocks->whole : graph[port.value].shape;
-    if (file->second.shape != shape) {
-      throw InputError(fmt::format("{}: the shape is {}, but {} is {}", file->second.path, to_text(file->second.shape),
-                                   port.name, to_text(shape)));
-    }
+    require_shape(file->second, port.name, port.blocks ? port.blocks->whole : graph[port.value].shape);
   }
 }
 
@@ -50,6 +46,13 @@ Job compile_for(const Graph&, const WorkloadRequest&, const BareArrayConfig&) { 
 Job compile_for(const Graph&, const WorkloadRequest&, const GpuConfig&) { refuse_platform("a GPU"); }
 
 }  // namespace
+
+void require_shape(const WorkloadRequest::InputFile& file, std::string_view port, const Shape& shape) {
+  if (file.shape != shape) {
+    throw InputError(
+        fmt::format("{}: the shape is {}, but {} is {}", file.path, to_text(file.shape), port, to_text(shape)));
+  }
+}
 
 Job compile(Graph graph, const WorkloadRequest& request, const PlatformConfig& platform) {
   take_input_files(graph, request);

@@ -11,6 +11,9 @@ namespace systole::compiler {
 /// what does not fit the platform, and for an input file of the wrong shape.
 Job compile(Graph graph, const WorkloadRequest& request, const PlatformConfig& platform);
 
+/// Throws InputError unless the file for a port has that shape.
+void require_shape(const WorkloadRequest::InputFile& file, std::string_view port, const Shape& shape);
+
 /// Those that compile() reads, for every workload that calls it.
 std::vector<Workload::Option> compile_options();
 

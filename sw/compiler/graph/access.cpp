@@ -126,6 +126,17 @@ void coalesce(Shape& shape, std::span<std::size_t> groups, std::span<Strides* co
   }
 }
 
+std::vector<std::size_t> axes_besides(std::size_t rank, const std::vector<std::size_t>& some,
+                                      const std::vector<std::size_t>& more) {
+  std::vector<std::size_t> others;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (std::ranges::count(some, axis) + std::ranges::count(more, axis) == 0) {
+      others.push_back(axis);
+    }
+  }
+  return others;
+}
+
 std::uint64_t elements_between(const Shape& shape, std::size_t from, std::size_t to) {
   std::uint64_t elements = 1;
   for (std::size_t axis = from; axis < to; ++axis) {

@@ -45,6 +45,17 @@ std::vector<T> picked(const std::vector<T>& items, std::span<const std::size_t> 
   return result;
 }
 
+/// The axes of that many that are in neither list, in order.
+std::vector<std::size_t> axes_besides(std::size_t rank, const std::vector<std::size_t>& some,
+                                      const std::vector<std::size_t>& more = {});
+
+template <class T>
+std::vector<T> end_to_end(std::vector<T> first, const std::vector<T>& second, const std::vector<T>& third = {}) {
+  first.insert(first.end(), second.begin(), second.end());
+  first.insert(first.end(), third.begin(), third.end());
+  return first;
+}
+
 /// Of the sizes from one axis up to another.
 std::uint64_t elements_between(const Shape& shape, std::size_t from, std::size_t to);
 

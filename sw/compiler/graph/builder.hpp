@@ -50,6 +50,9 @@ class Builder {
   Value convert(Value x, DataType to);
   Value bitcast(Value x, DataType to);
 
+  /// With no more precision than its type has, even inside a step. Comparisons need that to agree with one another.
+  Value rounded(Value x);
+
   /// The elements of flattened x at those places.
   Value view(Value x, const Shape& shape, Strides strides);
   Value reshape(Value x, const Shape& shape);

@@ -167,6 +167,19 @@ Value Builder::convert(Value x, DataType to) {
   return lane_op(ScalarOp::kConvert, to, {x});
 }
 
+Value Builder::rounded(Value x) {
+  const DataType own = type(x);
+  if (!hal::is_float(own) || own == DataType::kF32) {
+    return x;
+  }
+  Value source = x;
+  while (graph_[source].kind == NodeKind::kView) {
+    source = graph_[source].operands[0];
+  }
+  const bool computed = graph_[source].kind == NodeKind::kMap && graph_[source].op != ScalarOp::kConvert;
+  return computed ? lane_op(ScalarOp::kConvert, own, {convert(x, DataType::kF32)}) : x;
+}
+
 Value Builder::bitcast(Value x, DataType to) {
   const DataType from = type(x);
   if (from == to || (is_byte_integer(from) && is_byte_integer(to))) {

@@ -7,26 +7,6 @@
 #include <systole/compiler/graph/builder.hpp>
 
 namespace systole::compiler {
-namespace {
-
-Axes axes_besides(std::size_t rank, const Axes& some, const Axes& more = {}) {
-  Axes others;
-  for (std::size_t axis = 0; axis < rank; ++axis) {
-    if (std::ranges::count(some, axis) + std::ranges::count(more, axis) == 0) {
-      others.push_back(axis);
-    }
-  }
-  return others;
-}
-
-template <class T>
-std::vector<T> end_to_end(std::vector<T> first, const std::vector<T>& second, const std::vector<T>& third = {}) {
-  first.insert(first.end(), second.begin(), second.end());
-  first.insert(first.end(), third.begin(), third.end());
-  return first;
-}
-
-}  // namespace
 
 Value Builder::reduce(Value x, ScalarOp op, const Axes& axes) {
   const DataType own = type(x);

@@ -35,7 +35,7 @@ def lower(case: Case) -> tuple[str, dict[str, np.ndarray]]:
         text = lowered.compiler_ir().operation.get_asm(print_generic_op_form=True)
     else:
         text = lowered.as_text(debug_info=case.form == "located")
-    results = jax.tree.leaves(lowered.compile({"xla_backend_optimization_level": 0})(*arguments))
+    results = jax.tree.leaves(lowered.compile()(*arguments))
     arrays = {f"arg{i}": savable(value) for i, value in enumerate(arguments)}
     arrays |= {f"expect_result{i}": savable(value) for i, value in enumerate(results)}
     return text.replace(f"{HERE}/", ""), arrays

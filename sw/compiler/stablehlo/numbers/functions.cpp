@@ -116,6 +116,32 @@ Lanes digamma(const Lanes& x) {
   return where(x > 0, sum, where(equal(angle_of(x), 0), kNotANumber, reflected));
 }
 
+/// Hurwitz's, as a few terms and the Euler-Maclaurin sum of the rest (A&S 23.1.30).
+Lanes zeta(const Lanes& x, const Lanes& q) {
+  constexpr int kTerms = 9;
+  const Lanes a = q + kTerms;
+  Lanes rising = x / a;
+  Lanes rest = a / (x - 1) + 0.5;
+  int order = 1;
+  for (const double bernoulli : {1.0 / 12, -1.0 / 720, 1.0 / 30240, -1.0 / 1209600}) {
+    rest = rest + rising * bernoulli;
+    rising = rising * (x + order) * (x + (order + 1)) / (a * a);
+    order += 2;
+  }
+  Lanes sum = rest * lanes_of(ScalarOp::kPow, a, -x);
+  for (int i = kTerms - 1; i >= 0; --i) {
+    sum = sum + lanes_of(ScalarOp::kPow, q + i, -x);
+  }
+  return where(x < 1, kNotANumber, sum);
+}
+
+/// A&S 6.4.10.
+Lanes polygamma(const Lanes& n, const Lanes& x) {
+  const Lanes size = exp(lgamma(n + 1)) * zeta(n + 1, x);
+  const Lanes value = where(equal(n, 0), digamma(x), where(equal(lanes_of(ScalarOp::kRem, n, 2), 0), -size, size));
+  return where((n < 0) | unequal(n, lanes_of(ScalarOp::kFloor, n)), kNotANumber, value);
+}
+
 /// The power series (A&S 9.6.10) and the asymptotic one (9.7.1).
 Lanes bessel_i1e(const Lanes& x) {
   const Lanes a = size_of(x);

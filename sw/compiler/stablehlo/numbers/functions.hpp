@@ -18,6 +18,8 @@ Lanes erfc(const Lanes& x);
 Lanes erf_inv(const Lanes& x);
 Lanes lgamma(const Lanes& x);
 Lanes digamma(const Lanes& x);
+Lanes zeta(const Lanes& x, const Lanes& q);
+Lanes polygamma(const Lanes& n, const Lanes& x);
 Lanes bessel_i1e(const Lanes& x);
 
 }  // namespace systole::compiler::stablehlo::functions

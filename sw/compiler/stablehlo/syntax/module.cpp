@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <systole/common/errors.hpp>
@@ -49,6 +50,23 @@ const Attribute* item_named(const Attribute& group, std::string_view key, std::s
   return nullptr;
 }
 
+/// MLIR writes a byte as a backslash and two hexadecimal digits.
+std::string unescaped(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    std::uint8_t byte = 0;
+    const char* digits = text.data() + at + 1;
+    if (text[at] == '\\' && at + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
+      plain += static_cast<char>(byte);
+      at += 2;
+    } else {
+      at += text[at] == '\\' && at + 1 < text.size() ? 1U : 0U;
+      plain += text[at];
+    }
+  }
+  return plain;
+}
+
 }  // namespace
 
 Element Element::of(DataType type) {
@@ -93,6 +111,10 @@ bool Attribute::flag(std::string_view key) const {
   return false;
 }
 
+bool Attribute::mentions(std::string_view word) const {
+  return text == word || std::ranges::any_of(items, [word](const Attribute& item) { return item.mentions(word); });
+}
+
 const Attribute* Attribute::unnamed(Kind wanted) const {
   for (const Attribute& item : items) {
     if (item.name.empty() && item.kind == wanted) {
@@ -128,6 +150,14 @@ Shape Attribute::sizes_or(const Shape& otherwise, std::string_view key, std::str
   return found == nullptr ? otherwise : found->sizes();
 }
 
+std::string_view Operation::callee() const {
+  const Attribute* found = attributes.unnamed(Attribute::Kind::kSymbol);
+  for (const std::string_view key : {"callee", "call_target_name", "decomposition"}) {
+    found = found == nullptr ? item_named(attributes, key, {}) : found;
+  }
+  return found == nullptr ? "" : found->text;
+}
+
 const Function& Module::function(std::string_view name) const {
   const auto found = functions.find(name);
   if (found == functions.end() || found->second.definition.regions.empty() ||
@@ -141,14 +171,15 @@ const Function& Module::entry() const {
   return *in_context(path, [this] { return &function(functions.size() == 1 ? functions.begin()->first : "main"); });
 }
 
-std::string_view Module::name_of(const Operation& operation) const {
+std::string Module::name_of(const Operation& operation) const {
   constexpr int kLongestChain = 16;
+  constexpr std::size_t kLongestName = 1000;
   Location location = operation.location;
   for (int i = 0; i < kLongestChain && !location.alias.empty(); ++i) {
     const auto found = locations.find(location.alias);
     location = found == locations.end() ? Location{} : found->second;
   }
-  return location.name;
+  return one_line(unescaped(location.name.substr(0, kLongestName)));
 }
 
 }  // namespace systole::compiler::stablehlo

@@ -61,6 +61,9 @@ struct Attribute {
   /// Whether it is there, and not false.
   bool flag(std::string_view key) const;
 
+  /// Whether it, or anything in it, is that word or string.
+  bool mentions(std::string_view word) const;
+
   /// The first item of a kind that has no name.
   const Attribute* unnamed(Kind wanted) const;
 
@@ -102,6 +105,9 @@ struct Operation {
   std::vector<Region> regions{};
   Location location{};
 
+  /// The function that it calls, or its custom call's target. Empty if it names none.
+  std::string_view callee() const;
+
   bool returns() const { return name == "func.return" || name == "stablehlo.return" || name == "sdy.return"; }
 };
 
@@ -123,7 +129,7 @@ struct Module {
   const Function& entry() const;
 
   /// Like "jit(f)/mlp/add"; empty if the operation has no named location.
-  std::string_view name_of(const Operation& operation) const;
+  std::string name_of(const Operation& operation) const;
 };
 
 /// Of an operation in pretty form that is not `known`, only the name is read. Throws InputError, with the line.

@@ -1,0 +1,192 @@
+// Matrix products and convolutions.
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <systole/common/errors.hpp>
+#include <systole/compiler/stablehlo/operations/rules.hpp>
+#include <systole/compiler/stablehlo/operations/windows.hpp>
+
+namespace systole::compiler::stablehlo {
+namespace {
+
+/// Of two values of one type. It gives f32 or i32.
+using Bilinear = std::function<Value(Value, Value)>;
+
+Element common_element(Element a, Element b, Element result) {
+  if (a.is_float() || b.is_float()) {
+    const bool bytes = a.bits <= 8 && b.bits <= 8;
+    return a == b        ? a
+           : bytes       ? Element::of(DataType::kBf16)
+           : a.bits <= 8 ? b
+           : b.bits <= 8 ? a
+                         : Element::of(DataType::kF32);
+  }
+  if (result.is_long() || (result.is_float() && std::max(a.bits, b.bits) > 8)) {
+    return result;
+  }
+  const auto fits_i8 = [](Element x) { return x.bits < 8 || x.type == DataType::kI8; };
+  return Element::of(fits_i8(a) && fits_i8(b) ? DataType::kI8 : DataType::kI32);
+}
+
+/// Into how many bf16 terms an f32 operand is parted, to give the precision that is asked for.
+std::size_t terms_wanted(const Attribute& attributes) {
+  if (const Attribute* type = attributes.find("lhs_precision_type")) {
+    const std::uint64_t passes = attributes.at("num_primitive_operations").size();
+    return type->text == "bf16" && passes <= 3 ? (passes + 1) / 2 : type->text == "tf32" && passes == 1 ? 0 : 3;
+  }
+  return attributes.mentions("HIGHEST") ? 3 : attributes.mentions("HIGH") ? 2 : 0;
+}
+
+/// Each term holds the next 8 bits. Products of two terms that are together too small to matter are left out.
+Value product_in_terms(Builder& builder, Value a, Value b, std::size_t count, const Bilinear& product) {
+  const auto terms_of = [&](Value x) {
+    Values terms;
+    Lanes rest(builder, x);
+    for (std::size_t i = 0; i < count; ++i) {
+      const Lanes term = rest.to(DataType::kBf16);
+      terms.push_back(emitted(builder, term, builder.shape(x)));
+      rest = rest - term.to(DataType::kF32);
+      rest = i > 0 ? rest : where(lanes_of(ScalarOp::kAbs, rest) < std::numeric_limits<double>::infinity(), rest, 0);
+    }
+    return terms;
+  };
+  const std::array terms{terms_of(a), terms_of(b)};
+  Value sum = builder.splat(DataType::kF32, 0);
+  for (std::size_t order = count; order-- > 0;) {
+    for (std::size_t i = 0; i <= order; ++i) {
+      sum = builder.map(ScalarOp::kAdd, {sum, product(terms[0][i], terms[1][order - i])});
+    }
+  }
+  return sum;
+}
+
+/// Byte by byte, so that no sum overflows a lane.
+Array long_product(Builder& builder, const Array& a, const Array& b, const Bilinear& product) {
+  const auto byte_of = [&](const Array& x, int index) {
+    return emitted(builder, Lanes(builder, index < 4 ? x.low : *x.high) >> (index % 4 * 8) & 0xff,
+                   builder.shape(x.low));
+  };
+  Number sum = Number::constant(a.element, 0);
+  Shape shape;
+  for (int i = 0; i < 8; ++i) {
+    for (int j = 0; i + j < 8; ++j) {
+      const Value left = byte_of(a, i);
+      const Value part = product(left, byte_of(b, j));
+      const Number wide = converted(Number::of(Lanes(builder, part).to(DataType::kU32)), a.element);
+      sum = compute(ScalarOp::kAdd, sum, compute(ScalarOp::kShl, wide, Number::constant(a.element, 8 * (i + j))));
+      shape = builder.shape(part);
+    }
+  }
+  return emitted(builder, sum, shape);
+}
+
+/// `depth` is the number of products in each sum.
+Arrays multiplied(const Call& call, std::uint64_t depth, const Bilinear& product) {
+  Builder& builder = call.builder;
+  call.lowering.name_apart();
+  const Element common = common_element(call.operands[0].element, call.operands[1].element, call.element);
+  const Array a = converted(builder, call.operands[0], common);
+  const Array b = converted(builder, call.operands[1], common);
+  if (common.is_long()) {
+    require(depth <= 65536, "a product of 64-bit integers", "it may sum at most 65536 terms");
+    return {converted(builder, long_product(builder, a, b, product), call.element)};
+  }
+  const std::size_t terms = common.type == DataType::kF32 ? terms_wanted(call.attributes) : 0;
+  if (terms > 1) {
+    call.lowering.notes.insert(
+        "f32 products of high precision run as 3 or 6 products of bf16, which all count in the flops");
+  }
+  const Value sums = terms > 0 ? product_in_terms(builder, a.low, b.low, terms, product) : product(a.low, b.low);
+  return {converted(builder, array_of(builder, sums), call.element)};
+}
+
+Arrays multiplied_along(const Call& call, const Builder::DotAxes& axes) {
+  const Shape a = call.shape_of(0);
+  return multiplied(call, element_count(picked(a, checked_axes(axes.a_summed, a.size()))),
+                    [&](Value x, Value y) { return call.builder.dot(x, y, axes); });
+}
+
+Arrays lower_dot_general(const Call& call) {
+  const auto axes = [&](std::string_view key, std::string_view pretty, std::size_t side) {
+    const Attribute* pair = call.attributes.find(pretty);
+    require(pair == nullptr || pair->items.size() == 2, pretty, "it must be like [1] x [0]");
+    return pair != nullptr ? pair->items[side].sizes() : call.attributes.sizes_or({}, key);
+  };
+  return multiplied_along(
+      call, {axes("lhs_batching_dimensions", "batching_dims", 0), axes("rhs_batching_dimensions", "batching_dims", 1),
+             axes("lhs_contracting_dimensions", "contracting_dims", 0),
+             axes("rhs_contracting_dimensions", "contracting_dims", 1)});
+}
+
+Arrays lower_dot(const Call& call) { return multiplied_along(call, {{}, {}, {call.shape_of(0).size() - 1}, {0}}); }
+
+/// The axes of the input as [b, 0, 1, ..., f], of the kernel as [i, 0, 1, ..., o], and of the result as the input's.
+std::array<Axes, 3> convolution_layouts(const Call& call) {
+  const std::size_t rank = call.shape.size();
+  std::vector<Axes> layouts;
+  for (const Attribute& list : call.attributes.at("dimension_numbers", "dim_numbers").items) {
+    if (list.kind == Attribute::Kind::kGroup) {
+      Axes places;
+      for (const Attribute& axis : list.items) {
+        const bool first = axis.text == "b" || axis.text == "i";
+        places.push_back(first ? 0 : axis.text == "f" || axis.text == "o" ? rank - 1 : axis.size() + 1);
+      }
+      require(places.size() == rank, "its dimension numbers", "they must name every axis");
+      layouts.push_back(inverse_of(checked_axes(places, rank)));
+    }
+  }
+  require(layouts.size() == 3 && rank >= 2 && call.shape_of(0).size() == rank && call.shape_of(1).size() == rank,
+          "its dimension numbers", "they must be like [b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]");
+  return {layouts[0], layouts[1], layouts[2]};
+}
+
+/// For each group, the product of the input's windows [images, places..., window..., channels] and the kernel.
+Arrays lower_convolution(const Call& call) {
+  Builder& builder = call.builder;
+  const std::array<Axes, 3> layouts = convolution_layouts(call);
+  const Shape input = picked(call.shape_of(0), layouts[0]);
+  const Shape kernel = picked(call.shape_of(1), layouts[1]);
+  const Shape sizes(kernel.begin() + 1, kernel.end() - 1);
+  const std::size_t spatial = sizes.size();
+  const std::uint64_t batch_groups = call.attributes.at("batch_group_count").size();
+  const std::uint64_t feature_groups = call.attributes.at("feature_group_count").size();
+  const std::uint64_t groups = batch_groups * feature_groups;
+  require(std::min(batch_groups, feature_groups) == 1 && input[0] % batch_groups == 0 && kernel.back() % groups == 0 &&
+              input.back() == feature_groups * kernel[0],
+          "its groups", "they do not fit the features of the input and the kernel");
+  const std::uint64_t images = input[0] / batch_groups;
+  const Window window = end_to_end(Window(1), window_of(call.attributes, sizes), Window(1));
+  const Shape reversals = call.attributes.sizes_or({}, "window_reversal", "reverse");
+  Axes reversed;
+  for (std::size_t axis = 0; axis < reversals.size(); ++axis) {
+    reversed.insert(reversed.end(), reversals[axis] != 0 ? 1 : 0, 1 + axis);
+  }
+  return multiplied(call, element_count(sizes) * kernel[0], [&](Value x, Value weights) {
+    const Array ordered = array_of(builder, builder.transpose(x, layouts[0]));
+    const Value all = windows_of(builder, ordered, array_of(builder, builder.splat(builder.type(x), 0)), window).low;
+    const Shape places = picked(builder.shape(all), axes_from(1, spatial));
+    const Shape rows = end_to_end(end_to_end({batch_groups, images}, places), {feature_groups, kernel[0]}, sizes);
+    const Value left = builder.reshape(all, rows);
+    const Value turned = builder.reverse(builder.transpose(weights, layouts[1]), reversed);
+    const Value right =
+        builder.reshape(turned, end_to_end({kernel[0]}, sizes, {batch_groups, feature_groups, kernel.back() / groups}));
+    const Value sums = builder.dot(left, right,
+                                   {{0, 2 + spatial},
+                                    {1 + spatial, 2 + spatial},
+                                    end_to_end(axes_from(4 + spatial, spatial), {3 + spatial}),
+                                    end_to_end(axes_from(1, spatial), {0})});
+    const Value features_last = builder.transpose(sums, end_to_end(axes_from(2, 1 + spatial), {0, 1, 3 + spatial}));
+    return builder.transpose(builder.reshape(features_last, end_to_end({images}, places, {kernel.back()})),
+                             inverse_of(layouts[2]));
+  });
+}
+
+}  // namespace
+
+Rules product_rules() {
+  return {{"stablehlo.dot_general", 2, lower_dot_general},
+          {"stablehlo.dot", 2, lower_dot},
+          {"stablehlo.convolution", 2, lower_convolution}};
+}
+
+}  // namespace systole::compiler::stablehlo

@@ -22,7 +22,7 @@ build_packages=(g++ cmake ninja-build pkg-config ccache clang-19 lld-19 libsyste
   libelf-dev libdw-dev libhwy-dev libjs-chart.js)
 cpack_packages=(dpkg-dev file)
 test_packages=("${cpack_packages[@]}" git verilator libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml
-  gdb-multiarch chromium)
+  gdb-multiarch chromium slurmctld slurmd slurm-client munge)
 bench_packages=(libbenchmark-dev libopenblas-dev python3 verilator)
 lint_packages=(clang-format-19 clang-tidy-19)
 

@@ -10,14 +10,22 @@
 namespace systole {
 namespace {
 
-std::string column_name(std::string cell) {
+std::vector<std::string> column_names(const CsvTable::Row& row) {
+  std::vector<std::string> names(row.cells.size());
+  std::ranges::transform(row.cells, names.begin(), CsvTable::column_name);
+  return names;
+}
+
+}  // namespace
+
+std::string CsvTable::column_name(std::string header) {
   for (const std::string_view micro : {"µ", "μ"}) {
-    if (const std::size_t at = cell.find(micro); at != std::string::npos) {
-      cell.replace(at, micro.size(), 1, 'u');
+    if (const std::size_t at = header.find(micro); at != std::string::npos) {
+      header.replace(at, micro.size(), 1, 'u');
     }
   }
   std::string name;
-  for (const char c : lower_case(cell)) {
+  for (const char c : lower_case(header)) {
     if (std::isalnum(static_cast<unsigned char>(c)) != 0) {
       name += c;
     } else if (!name.empty() && name.back() != '_') {
@@ -27,16 +35,11 @@ std::string column_name(std::string cell) {
   return name.substr(0, name.find_last_not_of('_') + 1);
 }
 
-std::vector<std::string> column_names(const CsvTable::Row& row) {
-  std::vector<std::string> names(row.cells.size());
-  std::ranges::transform(row.cells, names.begin(), column_name);
-  return names;
-}
+CsvTable::CsvTable(const std::filesystem::path& path, std::span<const std::string> required)
+    : CsvTable(path.string(), read_text_file(path, 64_MiB), required) {}
 
-}  // namespace
-
-CsvTable::CsvTable(const std::filesystem::path& path, std::span<const std::string> required) : path_(path.string()) {
-  const std::string content = read_text_file(path, 64_MiB);
+CsvTable::CsvTable(std::string name, std::string_view content, std::span<const std::string> required)
+    : path_(std::move(name)) {
   std::vector<std::string> fewest_missing(required.begin(), required.end());
   std::size_t nearest_line = 0;
   for (const char separator : kCsvSeparators) {
@@ -44,7 +47,7 @@ CsvTable::CsvTable(const std::filesystem::path& path, std::span<const std::strin
     for (auto header = records.rows.begin(); header != records.rows.end(); ++header) {
       columns_ = column_names(*header);
       std::vector<std::string> missing(required.begin(), required.end());
-      std::erase_if(missing, [&](const std::string& name) { return std::ranges::count(columns_, name) > 0; });
+      std::erase_if(missing, [&](const std::string& column) { return std::ranges::count(columns_, column) > 0; });
       if (missing.empty()) {
         if (records.open_quote) {
           throw InputError(fmt::format("{}:{}: a quote is never closed", path_, *records.open_quote));
@@ -89,6 +92,9 @@ std::string_view CsvTable::text(const Row& row, std::string_view column) const {
 }
 
 std::optional<char> CsvTable::decimal_mark(std::string_view column) const {
+  if (const auto known = decimal_marks_.find(column); known != decimal_marks_.end()) {
+    return known->second;
+  }
   bool points = false;
   bool commas = false;
   for (const Row& row : rows_) {
@@ -97,7 +103,7 @@ std::optional<char> CsvTable::decimal_mark(std::string_view column) const {
     points = points || (point && !comma);
     commas = commas || (comma && !point);
   }
-  return points == commas ? std::nullopt : std::optional(points ? '.' : ',');
+  return decimal_marks_[std::string(column)] = points == commas ? std::nullopt : std::optional(points ? '.' : ',');
 }
 
 std::optional<double> CsvTable::number(const Row& row, std::string_view column) const {

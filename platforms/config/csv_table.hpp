@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,6 +21,13 @@ class CsvTable {
   /// time_us also finds "Time (µs)". Throws InputError if there is no such row, or a quote is never closed.
   CsvTable(const std::filesystem::path& path, std::span<const std::string> required);
 
+  /// Likewise from text in which every line ends in '\n'. Messages call it `name`.
+  CsvTable(std::string name, std::string_view content, std::span<const std::string> required);
+
+  /// What the column with this header is named.
+  static std::string column_name(std::string header);
+
+  const std::vector<std::string>& columns() const { return columns_; }
   const std::vector<Row>& rows() const { return rows_; }
 
   /// Like "table.csv:7".
@@ -42,6 +50,7 @@ class CsvTable {
   char separator_ = ',';
   std::vector<std::string> columns_;
   std::vector<Row> rows_;
+  mutable std::map<std::string, std::optional<char>, std::less<>> decimal_marks_;
 };
 
 }  // namespace systole

@@ -26,6 +26,8 @@ struct Command {
 
 constexpr std::array kCommands{
     Command{"run", "WORKLOAD [options]", "simulate a workload on a platform", run_command},
+    Command{"compare", "WORKLOAD -p A -p B ...", "run it on several platforms, side by side", compare_command},
+    Command{"sweep", "WORKLOAD --vary KEY=V1,V2 ...", "run it for every mix of settings, into a table", sweep_command},
     Command{"cc", "SOURCE.cpp -o KERNEL.elf", "compile a kernel, for a launch file to run", cc_command},
     Command{"platforms", "", "list the presets", platforms_command},
     Command{"show", "PLATFORM [--set KEY=VALUE]...", "print a platform's settings, as YAML that -p accepts",
@@ -73,7 +75,7 @@ ExitStatus guarded(Arguments words) {
     std::cerr << "systole: " << error.what() << '\n';
     return ExitStatus::kBadInput;
   } catch (const std::bad_alloc&) {
-    std::cerr << "systole: the host is out of memory; use smaller sizes, or --timing-only, which stores no tensors\n";
+    std::cerr << "systole: " << kHostOutOfMemory << "; use smaller sizes, or --timing-only, which stores no tensors\n";
     return ExitStatus::kBadInput;
   } catch (const std::exception& error) {
     std::cerr << "systole: internal error: " << error.what() << '\n';

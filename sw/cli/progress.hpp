@@ -14,6 +14,7 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
 
   double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+  bool on_terminal() const { return terminal_; }
   /// Whether it is worth working out a new text.
   bool wanted() const { return terminal_ && seconds() >= next_; }
   void show(std::string_view text);

@@ -10,7 +10,6 @@
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/config/csv_table.hpp>
-#include <systole/config/quantity.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/host/output_file.hpp>
 
@@ -22,9 +21,6 @@
 
 namespace systole::cli {
 namespace {
-
-/// Each child holds two of this process's file descriptors.
-constexpr std::uint64_t kMostJobs = 256;
 
 constexpr std::string_view kHelp = R"(systole validate TABLE.csv ... [options]
 
@@ -162,16 +158,6 @@ class Validation {
   std::vector<std::size_t> row_of_run_;
   bool program_failed_ = false;
 };
-
-std::size_t jobs_of(const CommandLine& line) {
-  const auto text = line.value("jobs");
-  const std::uint64_t jobs =
-      text ? in_context("--jobs", [&] { return parse_count(*text); }) : std::min(usable_cores(), kMostJobs);
-  if (jobs == 0 || jobs > kMostJobs) {
-    throw InputError(fmt::format("--jobs is {}; it must be from 1 to {}", jobs, kMostJobs));
-  }
-  return jobs;
-}
 
 std::optional<OutputFile> json_file(const CommandLine& line) {
   const auto path = line.value("json");

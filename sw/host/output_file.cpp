@@ -275,6 +275,8 @@ std::ostream& OutputFile::stream() { return state_->stream(); }
 void OutputFile::finish() { state_->finish(); }
 void OutputFile::commit() { state_->commit(); }
 
+bool names_descriptor(const fs::path& path) { return descriptor_named(target_of(path)).has_value(); }
+
 bool same_regular_file(const fs::path& a, const fs::path& b) {
   std::error_code error;
   if (fs::exists(a, error) || fs::exists(b, error)) {

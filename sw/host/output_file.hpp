@@ -32,6 +32,9 @@ class OutputFile {
   std::unique_ptr<State> state_;
 };
 
+/// Whether the path leads to something that this process has open, as /dev/stdout does.
+bool names_descriptor(const std::filesystem::path& path);
+
 /// Whether two paths name one regular file, which need not exist yet. False for devices and pipes.
 bool same_regular_file(const std::filesystem::path& a, const std::filesystem::path& b);
 

@@ -154,6 +154,27 @@ def gpu() -> None:
         timing_only(f"`{platform}`, causal attention, 64 heads, length 6144, sampled", f"{prefill} -p {platform}", repeats=1)
 
 
+def sweep(clocks: int) -> tuple[float, float]:
+    """Seconds for 20 designs at that many clocks, on two cores, and the peak MiB of the largest process."""
+    varied = ["mxu.rows=32:256:x2", "vmem.size=8MiB:128MiB:x2", f"clock=1000MHz:{999 + clocks}MHz:1MHz"]
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [BIN / "systole", "sweep", *cube(4096).split(), "--timing-only", "--jobs=2", f"--csv={scratch}/s.csv"]
+        start = time.perf_counter()
+        with subprocess.Popen([*command, *(f"--vary={one}" for one in varied)], stdout=subprocess.DEVNULL) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit("systole sweep failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def sweeps() -> None:
+    seconds, mebibytes = sweep(10)
+    row("a sweep of 200 points, 4096³ matmul, timing only, two cores", f"{seconds:.1f} s, {mebibytes:.0f} MiB", "", "")
+    longer, larger = sweep(100)
+    row("the same with 2,000 points", f"{longer:.1f} s, {larger:.0f} MiB", "the 200 points",
+        f"{longer / seconds:.1f}× the time, {larger / mebibytes:.2f}× the memory")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scalesim", metavar="COMMAND", type=shlex.split,
@@ -173,6 +194,7 @@ def main() -> None:
     against_verilator()
     scalar_core()
     gpu()
+    sweeps()
 
 
 if __name__ == "__main__":

@@ -34,6 +34,23 @@ std::string csv_line(std::span<const std::string> cells) {
   return line + '\n';
 }
 
+std::vector<std::string> cells_of_csv_line(std::string_view line) {
+  std::vector<std::string> cells(1);
+  bool quoted = false;
+  for (std::size_t i = 0; i < line.size() && line[i] != '\n'; ++i) {
+    if (quoted && line.substr(i, 2) == "\"\"") {
+      cells.back() += line[++i];
+    } else if (line[i] == '"') {
+      quoted = !quoted;
+    } else if (line[i] == ',' && !quoted) {
+      cells.emplace_back();
+    } else {
+      cells.back() += line[i];
+    }
+  }
+  return cells;
+}
+
 void write_steps_csv(std::ostream& out, const RunRecord& run) {
   out << "name,cycles,time_us,flops,utilization,memory_bytes,stream,start_cycle,end_cycle\n";
   for (const RunRecord::Step& step : run.steps) {

@@ -76,7 +76,7 @@ class Floorplan {
 
   /// Out of one chip, over all its links.
   double link_bandwidth() const {
-    return rate("pcie.bandwidth") +
+    return rate("pcie.bandwidth") + (description_.has("nvlink.bandwidth") ? rate("nvlink.bandwidth") : 0) +
            (description_.has("ici.pod") ? ici_config(description_).ports * rate("ici.bandwidth") : 0);
   }
 

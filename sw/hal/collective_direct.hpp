@@ -202,7 +202,7 @@ class ExchangePhases {
   bool step(bool block) {
     const CollectiveArguments& plan = *plan_;
     const unsigned queue = greeting_ || queues_ == 0 ? remote::kSignalQueue : static_cast<unsigned>(turn_ % queues_);
-    if (!block && !(units_.can_compute() && (queues_ == 0 || CollectiveUnits::can_send(queue)))) {
+    if (!block && (!units_.can_compute() || (queues_ != 0 && !CollectiveUnits::can_send(queue)))) {
       return false;
     }
     if (plan.axis_count == 0) {

@@ -85,13 +85,15 @@ class RingPhases {
   /// One share's way along one axis. Its blocks are cut across into pieces, of which kInFlight go round together.
   struct Pass {
     unsigned axis;
+    CollectiveAxis ring;
+    bool folded;
+    uint32_t turn;  ///< This member's place in the order in which blocks go round.
     MemberBlock block;
     Address own;  ///< Where this position's reduced block goes, or where the block that it gives to a gather is.
     uint64_t own_stride[2];
-    uint64_t width;  ///< Of a block's runs. It is the same on every member, so all take the same steps.
-    uint64_t
-        extent;     ///< Nothing lies this far from the first block's start. It cuts an all-reduce's last blocks short.
-    uint64_t half;  ///< Of a piece's width: what goes one way round.
+    uint64_t width;   ///< Of a block's runs. It is the same on every member, so all take the same steps.
+    uint64_t extent;  ///< From the first block's start to the end, which cuts an all-reduce's last blocks short.
+    uint64_t half;    ///< Of a piece's width: what goes one way round.
     uint64_t pieces;
     uint64_t hops;  ///< Steps for each piece.
     uint64_t messages;
@@ -133,7 +135,7 @@ class RingPhases {
     uint64_t start = shares_[share].start;
     pass.extent = pass.width = shares_[share].size;
     for (unsigned i = 0;; ++i) {
-      const CollectiveAxis& axis = plan.axes[(share + i) % plan.axis_count];
+      const CollectiveAxis axis = plan.ring(share, i);
       pass.width = plan.cut(pass.width, axis.size);
       if (i == level) {
         pass.block = {.first = (level == 0 && !gathering_ ? plan.in : plan.out) + start, .step = pass.width};
@@ -171,7 +173,9 @@ class RingPhases {
     pass.axis = (share + level) % plan.axis_count;
     pass.width = shares_[share].size;
     pass.extent = ~uint64_t{0};
-    const CollectiveAxis& axis = plan.axes[pass.axis];
+    const CollectiveAxis& axis = pass.ring = plan.ring(share, level);
+    pass.folded = plan.is_folded(pass.axis);
+    pass.turn = pass.folded ? FoldedRing{axis.size}.turn_of(axis.position) : axis.position;
     if (plan.kind == CollectiveKind::kAllReduce) {
       place_all_reduce(pass, share, level);
     } else if (gathering_) {
@@ -248,18 +252,18 @@ class RingPhases {
   };
 
   /// Of the block that belongs `back` positions before this one, as that way goes.
-  Stretch stretch(const Pass& pass, unsigned way, uint64_t back) const {
-    const CollectiveAxis& axis = plan_->axes[pass.axis];
-    const uint64_t position = (axis.position + (way == 0 ? axis.size - back : back)) % axis.size;
+  static Stretch stretch(const Pass& pass, unsigned way, uint64_t back) {
+    const uint32_t size = pass.ring.size;
+    const auto turn = static_cast<uint32_t>((pass.turn + (way == 0 ? size - back : back)) % size);
+    const uint64_t position = pass.folded ? FoldedRing{size}.position_at(turn) : turn;
     const Extent part = block_of(block_of(pass.extent, pass.width, position).size, pass.half, 2 * pass.piece + way);
     return {position, part.start, part.size};
   }
 
   SemaphoreCount send(const Pass& pass, unsigned way, const DmaCommand& copy, SemaphoreCount after) {
-    const CollectiveAxis& axis = plan_->axes[pass.axis];
     const unsigned port = port_of(pass.axis, way != 0);
     units_.expect_arrival(port);
-    return units_.send(port, way == 0 ? axis.next : axis.previous, port, copy, after);
+    return units_.send(port, way == 0 ? pass.ring.next : pass.ring.previous, port, copy, after);
   }
 
   void gather(const Pass& pass) {
@@ -272,7 +276,7 @@ class RingPhases {
   }
 
   Address received(const Pass& pass, uint64_t message) const {
-    return plan_->vmem + (pass.axis * 2 * kSlots + message % kSlots) * plan_->ring_slot();
+    return plan_->vmem + (uint64_t{pass.axis} * 2 * kSlots + message % kSlots) * plan_->ring_slot();
   }
 
   void send_own(const Pass& pass) {

@@ -1,5 +1,6 @@
 """Collectives on slices of TPUs, against NumPy and the textbook's formulas."""
 
+import random
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,19 @@ def test_values_are_right_for_uneven_sizes_with_a_slow_link_and_random_latencies
         options = f"{SLOW} --set ici.jitter=5us --set ici.seed={seed} --set vmem.size=24KiB --repeat 2"
         y = result_of(f"{kind} -p {SHAPES[shape]} --slice {shape} --kernel {kernel} {options}", x)
         np.testing.assert_array_equal(y, reference(kind, x))
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_queued_collectives_end_right_on_any_slice_under_random_latencies(seed):
+    pick = random.Random(seed).choice
+    platform, axes = pick([("tpu-v3", 2), ("tpu-v5e", 2), ("tpu-v4", 3), ("tpu-v7x", 3)])
+    shape = "x".join(str(pick(sizes)) for sizes in [(2, 3, 4, 5), (1, 2, 3), (1, 2)][:axes])
+    kind = KINDS[seed % 4]
+    options = f"--set ici.jitter={pick([1, 20])}us --set ici.seed={seed} --set ici.queue_depth={pick([1, 2, 16])}"
+    options += f" --set dma.count={pick([1, 3])} --set vmem.size=64KiB {pick(['', '--placement random'])}"
+    x = integers(chips_in(shape), pick([1, 33, 1000, 5003]))
+    y = result_of(f"{kind} -p {platform} --slice {shape} --kernel {pick(kernels_of(kind))} --repeat 3 {options}", x)
+    np.testing.assert_array_equal(y, reference(kind, x))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -134,6 +148,15 @@ def test_timing_only_takes_the_same_cycles():
     assert timing(report(f"{command} --check")) == timing(report(f"{command} --timing-only"))
 
 
+def test_a_gibibyte_on_a_cube_nears_the_links_bound_and_every_link_works():
+    result = report("all-reduce -p tpu-v5p --slice 4x4x4 --bytes 1GiB --timing-only")
+    bound = 2 * 63 / 64 * 2**30 / 600e3
+    assert result["slice"]["lower_bound_us"] == pytest.approx(bound)
+    assert bound <= result["time_us"] <= 1.25 * bound
+    carried = [link["bytes"] for link in result["slice"]["links"]]
+    assert len(carried) == 6 * 64 and min(carried) > 0.999 * max(carried)
+
+
 def test_sizes_are_64_bit():
     result = report("all-reduce --slice 2 --bytes 3GiB --timing-only")
     assert [link["bytes"] for link in result["slice"]["links"]] == [3 * 2**30] * 2
@@ -143,6 +166,29 @@ def test_sizes_are_64_bit():
 def test_a_twist_speeds_all_to_all_up():
     plain, twisted = (time_of(f"all-to-all -p tpu-v4 --slice 4x4x8{way} --bytes 32MiB") for way in ("", "-twisted"))
     assert 1.4 <= plain / twisted <= 1.8
+
+
+@pytest.mark.parametrize("shape", ["4x4x8", "8x4x8"])
+def test_an_all_reduce_loads_every_link_of_a_twisted_torus_alike(shape):
+    n = chips_in(shape)
+    x = integers(n, 3 * 2 * n)
+    np.save("x.npy", x)
+    result = report(f"all-reduce -p tpu-v4 --slice {shape}-twisted --kernel ring --in x=x.npy --out y=y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), reference("all-reduce", x))
+    assert [link["bytes"] for link in result["slice"]["links"]] == [2 * (n - 1) * x[0].nbytes // (6 * n)] * (6 * n)
+
+
+def test_no_step_of_a_ring_on_a_line_is_longer_than_two_hops():
+    """A greeting and seven steps. A ring in the line's order would take seven hops for each."""
+    assert time_of("reduce-scatter --slice 8 --bytes 1KiB --kernel ring --set ici.latency=100us") == pytest.approx(
+        8 * 2 * 100, rel=0.1
+    )
+
+
+def test_a_bound_counts_only_the_links_that_must_be_crossed():
+    assert "lower_bound_us" not in report("collective-permute --slice 4 --shift 4 --bytes 1KiB")["slice"]
+    result = report("all-to-all --slice 3 --placement 1,0,2 --skew 1000 --bytes 8MiB --timing-only")
+    assert 1 <= result["time_us"] / result["slice"]["lower_bound_us"] <= 1.2
 
 
 @pytest.mark.parametrize("size, faster", [("4KiB", "low-latency"), ("16MiB", "ring")])

@@ -28,6 +28,22 @@ struct CollectiveAxis {
   uint32_t previous = Torus::kNobody;  ///< Likewise, the source.
 };
 
+/// A ring on a line that does not wrap: out by the even positions and back by the odd, so that no step is long.
+struct FoldedRing {
+  uint32_t size;
+
+  constexpr uint32_t position_at(uint32_t turn) const { return 2 * turn < size ? 2 * turn : 2 * (size - turn) - 1; }
+  constexpr uint32_t turn_of(uint32_t position) const {
+    return position % 2 == 0 ? position / 2 : size - 1 - position / 2;
+  }
+};
+
+/// What stands in for an axis's own size and position, at one level of one share of the bytes.
+struct RingPlace {
+  uint16_t size = 0;  ///< 0 if nothing does.
+  uint16_t position = 0;
+};
+
 /// One core's part in one collective. TpuCollective fills it in, and CollectiveEngine runs it.
 struct CollectiveArguments {
   /// An engine takes so many semaphores, and one more for each channel.
@@ -35,7 +51,7 @@ struct CollectiveArguments {
   static constexpr unsigned kMostChannels = 32;
 
   static constexpr unsigned kMostListed = 128;
-  static constexpr unsigned kWholeShare = 64;
+  static constexpr unsigned kWholeShare = 60;
 
   /// For each axis of a ring: so many buffers receive, and as many hold the core's own terms.
   static constexpr unsigned kRingSlots = 4;
@@ -62,11 +78,23 @@ struct CollectiveArguments {
   uint8_t cores = 1;  ///< That share the bytes. A core beyond them has nothing to do.
 
   uint8_t shares[kAxes]{kWholeShare};  ///< Of the bytes, those that a ring takes along this axis first.
-  uint8_t reserved = 0;
+  uint8_t folded = 0;                  ///< A bit for each axis whose ring is a FoldedRing.
   uint32_t leap = 1;  ///< An all-to-all visits every so manyth member. It has no factor in common with their number.
 
   /// For `direct` and for an all-to-all: the ranks of this member's line along each axis, one line after another.
   uint16_t lines[kMostListed]{};
+
+  RingPlace twisted[kAxes][kAxes]{};  ///< For an all-reduce round a twisted torus, by share and level.
+  uint32_t padding = 0;
+
+  constexpr bool is_folded(unsigned axis) const { return ((folded >> axis) & 1) != 0; }
+
+  /// The ring that a share goes round after `level` others.
+  constexpr CollectiveAxis ring(unsigned share, unsigned level) const {
+    const CollectiveAxis& axis = axes[(share + level) % axis_count];
+    const RingPlace place = twisted[share][level];
+    return place.size == 0 ? axis : CollectiveAxis{place.size, place.position, axis.next, axis.previous};
+  }
 
   constexpr uint64_t element() const { return size_of(type); }
 

@@ -9,13 +9,18 @@
 namespace systole {
 namespace {
 
+bool stays_put(const Collective& collective) {
+  return collective.kind == CollectiveKind::kPermute &&
+         std::ranges::all_of(collective.pairs, [](const auto& pair) { return pair.first == pair.second; });
+}
+
 /// Keeps the greatest of the bounds that it is given.
 class TightestBound {
  public:
   TightestBound(const Collective& collective, unsigned ranks)
       : size_(real(hal::size_of(collective.type))),
         bytes_(real(collective.elements) * size_),
-        members_(real(collective.group_size(ranks))),
+        members_(stays_put(collective) ? 1 : real(collective.group_size(ranks))),
         most_received_(collective.kind == CollectiveKind::kAllToAll ? real(collective.output_elements(ranks)) * size_
                                                                     : bytes_) {}
 
@@ -86,6 +91,8 @@ std::optional<Job::LowerBound> collective_bound(const TpuConfig& tpu, const Slic
   const bool is_even_exchange = collective.kind == CollectiveKind::kAllToAll && collective.first_piece == 0 &&
                                 (slice.placement.empty() || group.size() == slice.chips());
   TightestBound bound(collective, slice.chips());
+  // The overloaded member of a skewed exchange is in a corner, unless it has been placed elsewhere.
+  const bool may_be_inside = collective.first_piece != 0 && !slice.placement.empty();
   double fewest_links = 0;
   double mean_links = 0;
   for (unsigned axis = 0; axis < hal::kAxes; ++axis) {
@@ -93,7 +100,7 @@ std::optional<Job::LowerBound> collective_bound(const TpuConfig& tpu, const Slic
     if (size == 1 || (slice.placement.empty() && !differs_along(shape, group, axis))) {
       continue;
     }
-    fewest_links += shape.wraps[axis] ? 2 : 1;
+    fewest_links += shape.wraps[axis] || (may_be_inside && size > 2) ? 2 : 1;
     mean_links += shape.wraps[axis] ? 2 : 2 * (size - 1) / size;
     if (is_even_exchange && !shape.twisted) {
       const double crossing = std::floor(size / 2) * std::ceil(size / 2) / size;

@@ -31,6 +31,7 @@ class LinkEstimates {
   double bytes_per_cycle_;
   double startup_;
   double hop_;
+  double copy_latency_;
 };
 
 }  // namespace systole

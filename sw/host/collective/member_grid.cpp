@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <systole/hal/kernels/collective_arguments.hpp>
 #include <systole/host/collective/member_grid.hpp>
+#include <utility>
 
 namespace systole {
 namespace {
@@ -29,15 +31,25 @@ std::size_t first_line(const hal::Torus& shape, const std::vector<std::uint32_t>
   return repeats ? length : ranks.size();
 }
 
-MemberAxis axis_along(const hal::Torus& shape, std::span<const std::uint32_t> line) {
-  MemberAxis axis{.size = static_cast<std::uint32_t>(line.size()), .hops = 0};
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    axis.hops += hops_between(shape, line[i], line[(i + 1) % line.size()]);
+MemberAxis ring_along(const hal::Torus& shape, std::span<const std::uint32_t> line, bool folded) {
+  MemberAxis axis{.size = static_cast<std::uint32_t>(line.size()), .hops = 0, .folded = folded};
+  const auto at = [&](std::uint32_t turn) {
+    return line[folded ? hal::FoldedRing{axis.size}.position_at(turn) : turn];
+  };
+  for (std::uint32_t i = 0; i < axis.size; ++i) {
+    const double hops = hops_between(shape, at(i), at((i + 1) % axis.size));
+    axis.hops += hops;
+    axis.longest = std::max(axis.longest, hops);
     axis.farthest = std::max<double>(axis.farthest, hops_between(shape, line[0], line[i]));
   }
   axis.hops /= axis.size;
   axis.load = axis.size == 2 ? 2 * axis.hops : std::ceil(axis.hops);
   return axis;
+}
+
+MemberAxis axis_along(const hal::Torus& shape, std::span<const std::uint32_t> line) {
+  return std::ranges::min(ring_along(shape, line, false), ring_along(shape, line, true), {},
+                          [](const MemberAxis& axis) { return std::pair(axis.load, axis.longest); });
 }
 
 }  // namespace

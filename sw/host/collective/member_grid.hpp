@@ -14,8 +14,10 @@ unsigned hops_between(const hal::Torus& shape, std::uint32_t from, std::uint32_t
 struct MemberAxis {
   std::uint32_t size = 1;
   double hops = 1;      ///< From a member to the next, on average, and from the last to the first.
+  double longest = 1;   ///< The most of those.
   double farthest = 1;  ///< From one member to any other.
   double load = 1;      ///< Messages on the busiest link, when each member sends one to either neighbour.
+  bool folded = false;  ///< The ring is a hal::FoldedRing, and the next member is the next on that.
 
   bool operator==(const MemberAxis&) const = default;
 };

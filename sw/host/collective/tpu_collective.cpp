@@ -72,11 +72,14 @@ struct CollectiveChoice {
 /// Chooses for groups of one shape.
 class GroupPlanner {
  public:
-  GroupPlanner(const TpuConfig& tpu, const CollectiveArguments& base, std::vector<MemberAxis> axes, Bytes vmem)
-      : links_(tpu), base_(base), axes_(std::move(axes)), vmem_(vmem) {
+  /// With `twisted`, rings are TwistedRings.
+  GroupPlanner(const TpuConfig& tpu, const CollectiveArguments& base, std::vector<MemberAxis> axes, Bytes vmem,
+               bool twisted)
+      : links_(tpu), base_(base), axes_(std::move(axes)), vmem_(vmem), twisted_(twisted) {
     base_.axis_count = static_cast<std::uint8_t>(axes_.size());
     for (std::size_t i = 0; i < axes_.size(); ++i) {
       base_.axes[i].size = axes_[i].size;
+      base_.folded = static_cast<std::uint8_t>(base_.folded | (axes_[i].folded && !twisted ? 1U << i : 0U));
       members_ *= axes_[i].size;
       listed_ += axes_[i].size;
     }
@@ -137,7 +140,14 @@ class GroupPlanner {
     CollectiveChoice choice{base_};
     CollectiveArguments& plan = choice.plan;
     plan.split_above = static_cast<std::uint64_t>(1.5 * links_.bytes_in_flight());
-    choice.cycles = links_.share_among_rings(axes_, plan);
+    std::vector<MemberAxis> travelled = axes_;
+    if (twisted_) {
+      std::ranges::transform(axes_, travelled.begin(), [](const MemberAxis& axis) { return MemberAxis{axis.size}; });
+    }
+    choice.cycles = links_.share_among_rings(travelled, plan);
+    if (twisted_) {
+      std::ranges::fill(plan.shares, static_cast<std::uint8_t>(CollectiveArguments::kWholeShare / hal::kAxes));
+    }
     if (!hal::reduces(plan.kind)) {
       return choice;
     }
@@ -145,7 +155,7 @@ class GroupPlanner {
     const bool scatters = plan.kind == CollectiveKind::kReduceScatter;
     const std::uint64_t runs = scatters ? members_ / shortest : 1;
     const std::uint64_t slots = axes_.size() * 2 * CollectiveArguments::kRingSlots;
-    const std::uint64_t fits = vmem_.count() / slots / (2 * plan.row) * plan.row;
+    const std::uint64_t fits = vmem_.count() / slots / (2 * std::uint64_t{plan.row}) * plan.row;
     plan.room = std::max(plan.padded(runs * plan.element()),
                          std::min({fits, plan.padded(kLongestRingMessage.count()), plan.padded(plan.bytes * runs)}));
     choice.vmem = Bytes{slots * plan.ring_slot()};
@@ -178,6 +188,7 @@ class GroupPlanner {
   CollectiveArguments base_;
   std::vector<MemberAxis> axes_;
   Bytes vmem_;
+  bool twisted_;
   std::uint64_t members_ = 1;
   std::uint64_t listed_ = 0;
 };
@@ -238,19 +249,28 @@ TpuCollective::TpuCollective(const TpuConfig& tpu, const Slice& slice, const Col
     }
     return;
   }
+  const bool twisted = slice.shape.twisted && collective.kind == CollectiveKind::kAllReduce &&
+                       collective.group_size(slice.chips()) == slice.chips();
   std::vector<MemberAxis> planned;
   std::optional<CollectiveChoice> choice;
-  for (const Collective::Group& group : collective.groups_among(slice.chips())) {
+  for (Collective::Group& group : collective.groups_among(slice.chips())) {
+    if (collective.kind == CollectiveKind::kAllReduce) {
+      std::ranges::sort(group);  // No piece depends on the order, and this one follows the links.
+    }
     for (std::uint32_t member = 0; member < group.size(); ++member) {
       ranks_[group[member]] = {static_cast<std::uint32_t>(groups_.size()), member};
     }
     const std::vector<MemberAxis> axes = member_grid(slice.shape, group, std::max(tpu.ici.ports / 2, 1U));
     if (!choice || axes != planned) {
-      choice = GroupPlanner(tpu, base, axes, options.vmem).choose(options.kernel);
+      choice = GroupPlanner(tpu, base, axes, options.vmem, twisted).choose(options.kernel);
       planned = axes;
     }
     take(group, *choice);
   }
+  if (twisted && !choice->plan.direct) {
+    twisted_rings_.emplace(slice.shape);
+  }
+  misses_twisted_links_ = slice.shape.twisted && !twisted;
 }
 
 CollectiveArguments TpuCollective::arguments(unsigned rank, unsigned core, const Places& places) const {
@@ -272,17 +292,26 @@ CollectiveArguments TpuCollective::arguments(unsigned rank, unsigned core, const
   }
   std::uint32_t stride = 1;
   std::size_t listed = 0;
-  for (hal::CollectiveAxis& axis : std::span(plan.axes).first(plan.axis_count)) {
+  for (unsigned i = 0; i < plan.axis_count; ++i) {
+    hal::CollectiveAxis& axis = plan.axes[i];
     axis.position = own.member / stride % axis.size;
     const auto at = [&](std::uint32_t position) {
       return group.ranks[own.member - axis.position * stride + position % axis.size * stride];
     };
-    axis.next = at(axis.position + 1);
-    axis.previous = at(axis.position + axis.size - 1);
+    const auto after = [&](std::uint32_t steps) {
+      const hal::FoldedRing ring{axis.size};
+      return at(plan.is_folded(i) ? ring.position_at((ring.turn_of(axis.position) + steps) % axis.size)
+                                  : axis.position + steps);
+    };
+    axis.next = after(1);
+    axis.previous = after(axis.size - 1);
     for (std::uint32_t position = 0; position < axis.size && listed < CollectiveArguments::kMostListed; ++position) {
       plan.lines[listed++] = static_cast<std::uint16_t>(at(position));
     }
     stride *= axis.size;
+  }
+  if (twisted_rings_) {
+    twisted_rings_->apply(plan);
   }
   return plan;
 }
@@ -304,9 +333,13 @@ std::string TpuCollective::note() const {
   if (plan.direct) {
     return fmt::format("kernel low-latency: direct exchanges along lines of {} chips", list_of(sizes, " and "));
   }
+  if (twisted_rings_) {
+    return "kernel ring: both ways round the twisted torus's rings; each axis starts with a third of the bytes";
+  }
   return fmt::format(
-      "kernel ring: both ways round rings of {} chips{}", list_of(sizes, " and "),
-      plan.axis_count > 1 ? fmt::format(", which start with {} of the bytes", list_of(shares, " and ")) : "");
+      "kernel ring: both ways round rings of {} chips{}{}", list_of(sizes, " and "),
+      plan.axis_count > 1 ? fmt::format(", which start with {} of the bytes", list_of(shares, " and ")) : "",
+      misses_twisted_links_ ? "; they do not use the twisted links" : "");
 }
 
 unsigned TpuCollective::roundings() const {

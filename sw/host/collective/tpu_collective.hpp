@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <systole/host/collective/collective.hpp>
+#include <systole/host/collective/twisted_rings.hpp>
 #include <systole/pod/slice.hpp>
 #include <systole/tpu/tpu_config.hpp>
 #include <vector>
@@ -77,6 +78,8 @@ class TpuCollective {
 
   std::vector<GroupPlan> groups_;
   std::vector<Membership> ranks_;
+  std::optional<TwistedRings> twisted_rings_;
+  bool misses_twisted_links_ = false;
   Bytes scratch_;
   Bytes vmem_;
   double estimated_cycles_ = 0;

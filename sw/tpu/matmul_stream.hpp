@@ -41,7 +41,7 @@ class DoubleBuffer {
 enum class Chaining : uint8_t {
   kNone,
   kProducts,  ///< Several, each of which may wait for its operands, with no pause between them.
-  kSums,      ///< And each may start from an addend in device memory. That takes two more buffers like c's.
+  kSums,      ///< Or for an addend in device memory, which takes two more buffers like c's.
 };
 
 /// All of it is inlined, so that its state stays in registers and its descriptors never touch memory.
@@ -72,9 +72,9 @@ class MatmulStream {
       b_.turn();
     }
     Step step{{0, tile_m_}, {0, tile_n_}, {0, slice_k_}, {}, {}, {}};
-    fetch_addend(step);
     fetch_a(step, 0);
     fetch_b(step, 0);
+    fetch_addend(step);
     while (step.m.size > 0) {
       multiply(step);
       const Extent m = step.m;
@@ -150,7 +150,6 @@ class MatmulStream {
     if (step.m.size == 0) {
       return;
     }
-    fetch_addend(step);
     if (whole_k && same_m) {
       step.a.block = step.a.buffer->tile;
     } else {
@@ -163,19 +162,23 @@ class MatmulStream {
       b_.turn();
       fetch_b(step, 0);
     }
+    fetch_addend(step);
   }
 
   /// `depth` is how far along k the block lies within its buffer.
   [[gnu::always_inline]] void fetch_a(Step& step, uint64_t depth) {
-    step.a = fetch(0, product_.a, step.m, step.k, a_, a_.current().tile.from(0, depth * in_size_), in_size_);
+    step.a = fetch(0, product_.a, step.m, step.k, a_, a_.current().tile.from(0, depth * in_size_), in_size_,
+                   operands_ready());
   }
 
   [[gnu::always_inline]] void fetch_b(Step& step, uint64_t depth) {
     const Matrix tile = b_.current().tile;
     const bool transposed = product_.transpose_b != 0;
     step.b = fetch(1, product_.b, transposed ? step.n : step.k, transposed ? step.k : step.n, b_,
-                   transposed ? tile.from(0, depth * in_size_) : tile.from(depth, 0), in_size_);
+                   transposed ? tile.from(0, depth * in_size_) : tile.from(depth, 0), in_size_, operands_ready());
   }
+
+  SemaphoreCount operands_ready() const { return kChaining == Chaining::kProducts ? ready_ : SemaphoreCount{}; }
 
   bool takes_addend(const Step& step) const {
     return kChaining == Chaining::kSums && product_.add != 0 && step.k.start == 0;
@@ -184,16 +187,16 @@ class MatmulStream {
   [[gnu::always_inline]] void fetch_addend(Step& step) {
     if (takes_addend(step)) {
       addends_.turn();
-      step.addend = fetch(0, product_.addend, step.m, step.n, addends_, addends_.current().tile, sizeof(float));
+      step.addend = fetch(0, product_.addend, step.m, step.n, addends_, addends_.current().tile, sizeof(float), ready_);
     }
   }
 
   [[gnu::always_inline]] Operand fetch(uint64_t engine, Matrix from, Extent rows, Extent cols, DoubleBuffer& buffers,
-                                       Matrix to, uint64_t size) const {
+                                       Matrix to, uint64_t size, SemaphoreCount ready) const {
     Buffer& buffer = buffers.current();
     Sync sync{.signal = {buffer.filled.signal()}};
     sync.wait[0] = buffers.free();
-    sync.wait[1] = ready_;
+    sync.wait[1] = ready;
     dma_at(engine % engines_)
         .submit(copy_rows(from.from(rows.start, cols.start * size), to, rows.size, cols.size * size), sync);
     return {&buffer, to, buffer.filled.all()};

@@ -29,11 +29,14 @@ class ShardRelay {
     const TourPlace::Visit visit = place.visit(index);
     if (core_ == 0) {
       pass_on(visit.distance + 1);
-      for (uint32_t core = 1; core < cores_ && index + 1 < place.ranks; ++core) {
-        remote_signal({rank_, core}, told_.signal(), {.wait = {arrival(place.visit(index + 1))}});
+      if (index + 1 < place.ranks) {
+        tell_of(place.visit(index + 1));
       }
     }
-    return {rank_of(visit), core_ == 0 ? arrival(visit) : told_.reached(index)};
+    if (core_ != 0) {
+      return {rank_of(visit), told_.reached(index)};
+    }
+    return {rank_of(visit), place.is_opposite(visit.distance) ? told_.reached(1) : arrival(visit)};
   }
 
   Address address(unsigned tensor, uint32_t rank) const {
@@ -50,7 +53,18 @@ class ShardRelay {
   }
 
  private:
+  static constexpr uint64_t kCut = 256;  ///< Where the memory's bursts end.
+
   SemaphoreCount arrival(TourPlace::Visit visit) const { return arrived_[visit.way].reached(visit.distance); }
+
+  /// Of a shard that comes in halves this core tells itself too, so that one count stands for both.
+  void tell_of(TourPlace::Visit visit) const {
+    const bool halves = plan_.place.is_opposite(visit.distance);
+    const SemaphoreCount other_half = halves ? arrival({1 - visit.way, visit.distance}) : SemaphoreCount{};
+    for (uint32_t core = halves ? 0 : 1; core < cores_; ++core) {
+      remote_signal({rank_, core}, told_.signal(), {.wait = {arrival(visit), other_half}});
+    }
+  }
 
   uint32_t rank_of(TourPlace::Visit visit) const {
     return visit.distance == 0 ? rank_ : table_entry(plan_.place.tour, plan_.place.origin(visit.way, visit.distance));
@@ -76,10 +90,14 @@ class ShardRelay {
   void send(TourPlace::Visit shard) const {
     const uint32_t rank = rank_of(shard);
     const unsigned tensors = plan_.own[1] != 0 ? 2 : 1;
+    const Extent part = plan_.place.is_opposite(shard.distance + 1)
+                            ? block_of(plan_.bytes, share_of(plan_.bytes, 2, kCut), shard.way)
+                            : Extent{0, plan_.bytes};
     for (unsigned tensor = 0; tensor < tensors; ++tensor) {
-      remote_copy(shard.way, {plan_.place.neighbours[shard.way], 0},
-                  {address(tensor, rank), plan_.gathered[tensor] + rank * plan_.bytes, plan_.bytes},
-                  tensor + 1 == tensors ? arrived_[shard.way].signal() : SemaphoreCount{}, {.wait = {arrival(shard)}});
+      remote_copy(
+          shard.way, {plan_.place.neighbours[shard.way], 0},
+          {address(tensor, rank) + part.start, plan_.gathered[tensor] + rank * plan_.bytes + part.start, part.size},
+          tensor + 1 == tensors ? arrived_[shard.way].signal() : SemaphoreCount{}, {.wait = {arrival(shard)}});
     }
   }
 

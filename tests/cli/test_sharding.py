@@ -18,7 +18,8 @@ def run_with(command, **inputs):
 @pytest.mark.parametrize("kernel", ["overlapped", "serial"])
 @pytest.mark.parametrize("shard", "mnk")
 @pytest.mark.parametrize(
-    "options", ["--slice 3 --tiles 16x128x32", "--slice 2x2x2 -p tpu-v5p --transpose-b", "--slice 3x5", "--slice 2x2 -p tpu-v4"]
+    "options",
+    ["--slice 3 --tiles 16x128x32", "--slice 2x2x2 -p tpu-v5p --transpose-b", "--slice 3x5", "--slice 2x2 -p tpu-v4"],
 )
 def test_a_product_is_exact_for_sizes_that_do_not_divide(options, shard, kernel):
     random = np.random.default_rng(3)
@@ -36,6 +37,21 @@ def test_sums_are_narrowed_only_once_they_are_whole(types, kernel):
     checked = report(f"{command} --check")
     assert checked["check"] == "pass"
     assert timing(checked) == timing(report(f"{command} --timing-only"))
+
+
+@pytest.mark.parametrize(
+    "shard, sizes", [("m", (20480, 4096, 2048)), ("n", (4096, 20480, 2048)), ("k", (4096, 4096, 32768))]
+)
+def test_the_mxus_hide_the_links(shard, sizes):
+    command = "matmul --slice 2x2 --shard {} --m {} --n {} --k {} --timing-only".format(shard, *sizes)
+    usual, serial = report(command), report(f"{command} --kernel serial")
+    assert usual["utilization"] > 0.9 and usual["time_us"] < 0.85 * serial["time_us"]
+    assert usual["slice"]["exposed_communication_us"] < 0.2 * serial["slice"]["exposed_communication_us"]
+
+
+def test_shards_load_both_ways_of_a_closed_tour_alike():
+    result = report("matmul --slice 2x2 --shard m --m 64 --n 1024 --k 512 --kernel overlapped --timing-only")
+    assert [link["bytes"] for link in result["slice"]["links"]] == [3 * (256 * 512 * 2) // 2] * 8
 
 
 def test_a_narrow_product_reads_its_weights_once():

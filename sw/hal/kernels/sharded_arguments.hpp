@@ -23,10 +23,13 @@ struct TourPlace {
 
   constexpr uint32_t leaving(unsigned way) const {
     if (closed != 0) {
-      return arriving(way);
+      return ranks / 2;
     }
     return arriving(1 - way) == 0 ? 0 : arriving(way) + 1;
   }
+
+  /// Whether a shard from so far lies opposite on a closed tour. Half of it then takes either way.
+  constexpr bool is_opposite(uint32_t distance) const { return closed != 0 && 2 * distance == ranks; }
 
   /// Where a shard comes from that has come so many steps by one way.
   constexpr uint32_t origin(unsigned way, uint32_t distance) const {

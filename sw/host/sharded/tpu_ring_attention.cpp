@@ -78,6 +78,9 @@ hal::AttentionArguments plan_tpu_ring_attention(const TpuConfig& tpu, const Slic
   }
   job.launch = launch;
   job.notes.emplace_back("the shards of k and v pass from chip to chip, both ways, while each is in use");
+  if (whole.causal) {
+    job.notes.emplace_back("the shards are contiguous, so under the causal mask later chips have more work");
+  }
   const std::uint64_t keys_and_values = 2 * element_count(job.buffers[kK].shape) * problem.ranks;
   job.lower_bound = collective_bound(
       tpu, slice, {.kind = CollectiveKind::kAllGather, .type = whole.type, .elements = keys_and_values});

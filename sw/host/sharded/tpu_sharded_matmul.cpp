@@ -194,7 +194,8 @@ class ShardedMatmulPlanner {
     const hal::TourPlace place = tour_.place(tour_.rank_at(0));
     double end = 0;
     for (std::uint32_t i = 0; i < ranks_; ++i) {
-      end = std::max(end, place.visit(i).distance * hop) + product;
+      const std::uint32_t distance = place.visit(i).distance;
+      end = std::max(end, (distance - (place.is_opposite(distance) ? 0.5 : 0)) * hop) + product;
     }
     return end;
   }

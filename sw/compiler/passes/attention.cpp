@@ -22,6 +22,7 @@ struct ScoreChain {
   AttentionForm form{};
   std::optional<Traced> bias{};
   std::optional<Traced> mask{};
+  bool bias_subtracts = false;
   bool mask_hides = false;
   Traced q{};
   Traced k{};
@@ -177,8 +178,9 @@ class AttentionMatcher {
     if (capped || chain.bias) {
       return false;
     }
-    if (op == ScalarOp::kAdd) {
+    if (op == ScalarOp::kAdd || (op == ScalarOp::kSub && side == 0)) {
       chain.bias = other;
+      chain.bias_subtracts = op == ScalarOp::kSub;
       return form.scale == 1;
     }
     if (op != ScalarOp::kSelect || chain.mask || !constant(other)) {
@@ -325,7 +327,8 @@ class AttentionMatcher {
     }
     by_query.back() = keys;
     if (chain.bias) {
-      operands.push_back(builder.convert(laid_out(*chain.bias, joined(rows, {key_axis()}), by_query), DataType::kF32));
+      const Value bias = builder.convert(laid_out(*chain.bias, joined(rows, {key_axis()}), by_query), DataType::kF32);
+      operands.push_back(chain.bias_subtracts ? builder.map(ScalarOp::kNeg, {bias}) : bias);
     }
     if (chain.mask) {
       const Value mask = laid_out(*chain.mask, joined(rows, {key_axis()}), by_query);

@@ -27,6 +27,16 @@ void spread_marks(std::vector<bool>& marked, const std::vector<std::vector<Buffe
   }
 }
 
+/// What a loop uses from before it is needed until its last pass.
+void keep_through_loop(Plan& plan, std::uint32_t first, std::uint32_t last) {
+  for (std::uint32_t index = first; index <= last; ++index) {
+    for_each_buffer(plan.steps[index], [&](BufferId id, BufferUse) {
+      PlanBuffer& buffer = plan.buffers[id];
+      buffer.last_step = buffer.first_step < first ? last : buffer.last_step;
+    });
+  }
+}
+
 }  // namespace
 
 void find_lifetimes(Plan& plan) {
@@ -46,10 +56,7 @@ void find_lifetimes(Plan& plan) {
       being_sent[collective->out] = collective->in;
     } else if (const auto* jump = std::get_if<JumpStep>(&plan.steps[index].work);
                jump != nullptr && jump->target <= index) {
-      for (PlanBuffer& buffer : plan.buffers) {
-        buffer.last_step =
-            buffer.first_step < jump->target && buffer.last_step >= jump->target ? index : buffer.last_step;
-      }
+      keep_through_loop(plan, jump->target, index);
     }
   }
   for (BufferId id = 0; id < plan.buffers.size(); ++id) {

@@ -4,6 +4,7 @@
 #include <systole/compiler/passes/lifetimes.hpp>
 #include <systole/compiler/passes/rewrite.hpp>
 #include <systole/compiler/passes/steps.hpp>
+#include <systole/compiler/passes/variable_uses.hpp>
 #include <systole/compiler/plan/step_buffers.hpp>
 
 namespace systole::compiler {
@@ -12,7 +13,11 @@ namespace {
 class PlanMaker {
  public:
   PlanMaker(const Graph& graph, const PlanOptions& options)
-      : graph_(graph), facts_(graph, options), last_reader_(graph.nodes.size()), buffer_of_(graph.nodes.size()) {}
+      : graph_(graph),
+        facts_(graph, options),
+        variable_uses_(graph),
+        last_reader_(graph.nodes.size()),
+        buffer_of_(graph.nodes.size()) {}
 
   Plan make() && {
     choose_steps();
@@ -97,28 +102,10 @@ class PlanMaker {
     return to;
   }
 
-  /// Whether the variable is read again, or its loop left, before it is next assigned.
-  bool is_wanted_again(std::uint32_t variable) const {
-    std::size_t depth = 0;
-    for (std::size_t index = at_ + 1; index < graph_.nodes.size(); ++index) {
-      const Node& node = graph_.nodes[index];
-      if (node.kind == NodeKind::kAssign && variable >= node.index && variable < node.index + node.operands.size()) {
-        return false;
-      }
-      depth += node.kind == NodeKind::kLoop || node.kind == NodeKind::kIf ? 1 : 0;
-      depth -= node.kind == NodeKind::kEnd && depth > 0 ? 1 : 0;
-      if ((node.kind == NodeKind::kRead && node.index == variable) ||
-          (node.kind == NodeKind::kBreakUnless && depth == 0)) {
-        return true;
-      }
-    }
-    return false;
-  }
-
   bool may_overwrite(BufferId buffer) const {
     const Holding& holding = holdings_[buffer];
     return holding.writable && holding.needed_until <= at_ && holding.loop == loop() &&
-           !(holding.variable && is_wanted_again(*holding.variable));
+           !(holding.variable && variable_uses_.is_wanted_after(*holding.variable, at_));
   }
 
   /// A donated input of which an output's step reads each element for the last time just as it writes its own.
@@ -260,6 +247,7 @@ class PlanMaker {
 
   const Graph& graph_;
   NodeFacts facts_;
+  VariableUses variable_uses_;
   std::map<std::size_t, Step> steps_;     ///< By node.
   std::vector<std::size_t> last_reader_;  ///< Likewise.
   std::vector<BufferId> buffer_of_;       ///< Likewise.

@@ -6,6 +6,7 @@
 #include <systole/vpu/job.hpp>
 #include <systole/vpu/packer.hpp>
 #include <systole/vpu/vpu.hpp>
+#include <utility>
 
 namespace systole {
 namespace {
@@ -47,6 +48,7 @@ struct Vpu::Program {
 
   vpu::Packer packer;
   std::optional<vpu::Evaluator> evaluator;
+  bool steers = false;
 };
 
 Vpu::Vpu(const sc_core::sc_module_name& name, const Config& config, SharedClock clock)
@@ -77,6 +79,8 @@ Vpu::Vpu(const sc_core::sc_module_name& name, const Config& config, SharedClock 
 std::optional<std::string> Vpu::load_program(std::uint64_t slot) {
   const Address address = loader_[0];
   const std::uint64_t length = loader_[1];
+  const bool steers = (slot & hal::vpu::kSteers) != 0;
+  slot &= ~hal::vpu::kSteers;
   if (slot >= slots_.size()) {
     return fmt::format("the slots are 0 to {}", slots_.size() - 1);
   }
@@ -90,7 +94,7 @@ std::optional<std::string> Vpu::load_program(std::uint64_t slot) {
   if (memory->transport_dbg(payload) != bytes.size()) {
     return fmt::format("no memory that the unit can reach holds its {} bytes at {:#x}", bytes.size(), address);
   }
-  const std::string key(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string key = std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size()) + (steers ? "s" : "");
   if (!packed_.contains(key)) {
     auto checked = vpu::check_code(words, config_.lanes);
     if (const auto* problem = std::get_if<std::string>(&checked)) {
@@ -101,6 +105,7 @@ std::optional<std::string> Vpu::load_program(std::uint64_t slot) {
       return fmt::format("it keeps more values at once than the {} registers hold; split it, or store and load some",
                          config_.registers);
     }
+    program->steers = steers;
     if (packed_.size() == kMostRemembered) {
       packed_.clear();
     }
@@ -189,6 +194,7 @@ bool Vpu::fetch_block(Cycles now) {
   const auto cycles_to = [&](std::uint64_t row) { return Cycles{scale_down(walk_->cycles.count(), row, job.rows)}; };
   Block& block =
       blocks_.emplace_back(Block{walk_, next_row_, rows, cycles_to(next_row_ + rows) - cycles_to(next_row_)});
+  block.real.resize(walk_->program->steers && !config_.values ? kOperands : 0);
   for (unsigned i = 0; i < kOperands; ++i) {
     const vpu::OperandUse& use = walk_->program->packer.code().operands[i];
     if (!use.touched()) {
@@ -199,8 +205,8 @@ bool Vpu::fetch_block(Cycles now) {
     const bool shared_row = job.operands[i].stride == 0 && !use.transposed;
     std::uint64_t loads = use.loads.size() * (shared_row ? ceil_div(rows, config_.sublanes) : 1);
     if (use.input()) {
-      block.ticket =
-          port().read(range, block.buffers[i].bytes().first(config_.values ? range.size().count() : 0), walk_->id);
+      block.ticket = port().read(range, block.buffers[i].bytes().first(config_.values ? range.size().count() : 0),
+                                 walk_->id, block.real.empty() ? nullptr : &block.real[i]);
       --loads;
     }
     if (loads > 0) {
@@ -235,23 +241,57 @@ bool Vpu::run_block(Cycles now) {
   return true;
 }
 
+void Vpu::evaluate(const Block& block, const std::array<std::byte*, kOperands>& data) const {
+  Program& program = *block.walk->program;
+  if (!program.evaluator) {
+    program.evaluator.emplace(program.packer.code(), config_.lanes);
+  }
+  program.evaluator->run(block.walk->command, {block.first, block.rows, data});
+}
+
+/// The results have values only if every byte that was loaded has one.
+void Vpu::evaluate_known(Block& block) const {
+  const vpu::Code& code = block.walk->program->packer.code();
+  std::array<std::vector<std::byte>, kOperands> bytes;
+  std::array<std::byte*, kOperands> data{};
+  bool known = true;
+  for (unsigned i = 0; i < kOperands; ++i) {
+    if (!code.operands[i].touched()) {
+      continue;
+    }
+    Bytes missing = range_of(block.walk->command.operands[i], code.operands[i], block.first, block.rows).size();
+    bytes[i].resize((missing + vpu::Rows::kSpare).count());
+    data[i] = bytes[i].data();
+    for (const RealBytes::Run& run : std::exchange(block.real[i].runs, {})) {
+      std::ranges::copy(run.bytes, data[i] + run.offset);
+      missing -= Bytes{run.bytes.size()};
+    }
+    known = known && (!code.operands[i].input() || missing == Bytes{});
+  }
+  if (!known) {
+    return;
+  }
+  evaluate(block, data);
+  for (unsigned i = 0; i < kOperands; ++i) {
+    block.real[i].runs.push_back({0, std::move(bytes[i])});
+  }
+}
+
 void Vpu::store(Block& block) {
   const hal::VpuCommand& job = block.walk->command;
-  Program& program = *block.walk->program;
-  const vpu::Code& code = program.packer.code();
+  const vpu::Code& code = block.walk->program->packer.code();
   if (config_.values) {
-    vpu::Rows rows{block.first, block.rows};
-    std::ranges::transform(block.buffers, rows.data.begin(), [](const auto& buffer) { return buffer.bytes().data(); });
-    if (!program.evaluator) {
-      program.evaluator.emplace(code, config_.lanes);
-    }
-    program.evaluator->run(job, rows);
+    std::array<std::byte*, kOperands> data{};
+    std::ranges::transform(block.buffers, data.begin(), [](const auto& buffer) { return buffer.bytes().data(); });
+    evaluate(block, data);
+  } else if (!block.real.empty()) {
+    evaluate_known(block);
   }
   for (unsigned i = 0; i < kOperands; ++i) {
     for (std::size_t stores = code.operands[i].stores.size(); stores > 0; --stores) {
       const StridedRange range = range_of(job.operands[i], code.operands[i], block.first, block.rows);
       block.ticket = port().write(range, block.buffers[i].bytes().first(config_.values ? range.size().count() : 0),
-                                  block.walk->id);
+                                  block.walk->id, block.real.empty() ? nullptr : &block.real[i]);
     }
   }
   block.stored = true;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <systole/common/buffer_pool.hpp>
 #include <systole/common/command_unit.hpp>
+#include <systole/common/known_bytes.hpp>
 #include <systole/hal/vpu_registers.hpp>
 #include <systole/vpu/operations.hpp>
 
@@ -40,6 +41,7 @@ class Vpu : public CommandUnit {
     std::array<BufferPool::Buffer, vpu::kOperands> buffers{};
     MemoryPort::Ticket ticket{};  ///< Its last load; once it is stored, its last store.
     bool stored = false;
+    std::vector<RealBytes> real{};  ///< By operand, if the program steers and the run has no values.
   };
 
   std::optional<std::string> decode(Command& command) const override;
@@ -52,6 +54,8 @@ class Vpu : public CommandUnit {
   bool run_block(Cycles now);
   bool retire_block(Cycles now);
   void store(Block& block);
+  void evaluate(const Block& block, const std::array<std::byte*, vpu::kOperands>& data) const;
+  void evaluate_known(Block& block) const;
 
   Config config_;
   std::array<std::uint64_t, 3> loader_{};  ///< code_address, code_words, code_site.

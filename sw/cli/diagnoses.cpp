@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 #include <systole/common/memory.hpp>
+#include <systole/config/text_file.hpp>
 #include <systole/hal/memory_map.hpp>
 #include <systole/report/slice_text.hpp>
 #include <systole/scalar/scalar_core.hpp>
@@ -20,6 +21,9 @@ const Kind* Diagnoses::beside(std::string_view unit, std::string_view name) cons
 }
 
 std::string Diagnoses::place_of(hal::Site site) const {
+  if (const CompiledSteps::Step* step = compiled_ ? compiled_->step_at(site) : nullptr) {
+    return fmt::format(" (in step {})", in_quotes(step->name));
+  }
   if (!firmware_ || site.line == 0) {
     return "";
   }
@@ -52,6 +56,13 @@ std::string Diagnoses::worded(std::string_view unit, const Diagnosis& diagnosis)
   std::string text = fmt::format("{}: {}{}", unit, diagnosis.text, place_of(diagnosis.site));
   if (!firmware_) {
     return text;
+  }
+  if (diagnosis.unknown_value && compiled_) {
+    const std::uint64_t step = beside<ScalarCore>(unit, "scalar")->argument(hal::graph::kCellArgument);
+    return fmt::format(
+        "step {} takes an address or a branch from a value that depends on floats, which a timing-only run does not "
+        "compute; run without --timing-only",
+        in_quotes(compiled_->steps.at(step).name));
   }
   if (diagnosis.unknown_value) {
     text += fmt::format("; {}, and --timing-only keeps no values but those of integer inputs; run without it",

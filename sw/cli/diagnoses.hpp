@@ -5,6 +5,7 @@
 #include <string>
 #include <systole/common/unit.hpp>
 #include <systole/host/address_book.hpp>
+#include <systole/host/compiled_steps.hpp>
 #include <systole/scalar/program.hpp>
 #include <systole/tpu/race_detector.hpp>
 #include <vector>
@@ -14,9 +15,10 @@ namespace systole::cli {
 /// Words what went wrong, with the source lines, buffers and semaphores that no one unit knows.
 class Diagnoses {
  public:
-  /// The firmware is null if there is none.
-  Diagnoses(std::span<Unit* const> units, const AddressBook& addresses, std::shared_ptr<const Program> firmware)
-      : units_(units), addresses_(addresses), firmware_(std::move(firmware)) {}
+  /// The firmware and the compiled graph are null if there is none.
+  Diagnoses(std::span<Unit* const> units, const AddressBook& addresses, std::shared_ptr<const Program> firmware,
+            std::shared_ptr<const CompiledSteps> compiled)
+      : units_(units), addresses_(addresses), firmware_(std::move(firmware)), compiled_(std::move(compiled)) {}
 
   std::string worded(std::string_view unit, const Diagnosis& diagnosis) const;
   std::string worded(const Race::Side& side) const;
@@ -35,6 +37,7 @@ class Diagnoses {
   std::span<Unit* const> units_;
   const AddressBook& addresses_;
   std::shared_ptr<const Program> firmware_;
+  std::shared_ptr<const CompiledSteps> compiled_;
 };
 
 }  // namespace systole::cli

@@ -10,6 +10,7 @@
 
 #include "kernel_guard.hpp"
 #include "launcher.hpp"
+#include "step_timer.hpp"
 
 namespace systole::cli {
 namespace {
@@ -18,7 +19,11 @@ namespace {
 class SerialLauncher : public Launcher {
  public:
   SerialLauncher(Simulation& simulation, const PlatformConfig& config, const Job& job)
-      : simulation_(simulation), config_(config), job_(job) {}
+      : simulation_(simulation), config_(config), job_(job) {
+    if (job.compiled && !job.compiled->steps.empty() && std::holds_alternative<FirmwareLaunch>(job.launch)) {
+      timer_.emplace(*job.compiled, simulation.units());
+    }
+  }
 
   Simulation::Outcome run(std::optional<Cycles> limit, const std::function<void()>& tick) override {
     if (job_.is_users_kernel()) {
@@ -42,7 +47,22 @@ class SerialLauncher : public Launcher {
     if (staged_on_host(job_)) {
       step([this] { simulation_.host().send(job_); }, "host-to-device", 0);
     }
-    step([this] { launch(); }, job_.name, job_.flops);
+    if (job_.compiled && std::holds_alternative<CommandLaunch>(job_.launch)) {
+      for (const CompiledSteps::Step& product : job_.compiled->steps) {
+        for (const CommandLaunch& round : product.rounds) {
+          step([&] { simulation_.host().launch(round); }, product.name,
+               &round == product.rounds.data() ? product.flops : 0);
+        }
+      }
+      steps_ = joined_by_name(std::move(steps_));
+    } else {
+      const Cycles start = outcome.cycles;
+      step([this] { launch(); }, job_.name, job_.flops);
+      if (timer_ && outcome.failures.empty()) {
+        steps_.pop_back();
+        std::ranges::move(timer_->rows(start, outcome.cycles), std::back_inserter(steps_));
+      }
+    }
     if (staged_on_host(job_)) {
       step([this] { simulation_.host().fetch(job_); }, "device-to-host", 0);
     }
@@ -112,6 +132,7 @@ class SerialLauncher : public Launcher {
   const PlatformConfig& config_;
   const Job& job_;
   std::optional<KernelGuard> guard_;
+  std::optional<StepTimer> timer_;
   std::exception_ptr bad_input_;
   std::vector<RunRecord::Step> steps_;
 };

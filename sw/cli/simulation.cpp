@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <systole/common/memory.hpp>
+#include <systole/host/compiled_steps.hpp>
 #include <systole/host/shipped.hpp>
 #include <systole/scalar/scalar_core.hpp>
 
@@ -24,16 +25,26 @@ std::shared_ptr<const Program> firmware_of(const Job& job) {
   return launch->program ? launch->program : shipped_kernel(launch->kernel, data_directory());
 }
 
+/// With a host if the job keeps buffers there, and with send queues if its cores signal one another.
+std::unique_ptr<Platform> platform_for(PlatformConfig config, const std::optional<Slice>& slice, const Job& job,
+                                       bool values) {
+  if (auto* tpu = std::get_if<TpuConfig>(&config)) {
+    tpu->with_host = tpu->with_host || std::ranges::count(job.buffers, Buffer::Place::kHost, &Buffer::place) > 0;
+  }
+  return slice || (job.compiled && job.compiled->joins_cores) ? make_platform(config, slice.value_or(Slice{}), values)
+                                                              : make_platform(config, values);
+}
+
 }  // namespace
 
 Simulation::Simulation(const PlatformConfig& config, const std::optional<Slice>& slice, const Job& job, bool values,
                        FirmwareConsole& console)
-    : platform_(slice ? make_platform(config, *slice, values) : make_platform(config, values)),
+    : platform_(platform_for(config, slice, job, values)),
       host_("host", *platform_, slice.value_or(Slice{})),
       units_(platform_->units()),
       firmware_(firmware_of(job)),
       addresses_(config, job.buffers),
-      diagnoses_(units_, addresses_, firmware_) {
+      diagnoses_(units_, addresses_, firmware_, job.compiled) {
   if (firmware_) {
     platform_->load_firmware(firmware_);
   }

@@ -39,10 +39,6 @@ Job compile_for(Graph graph, const WorkloadRequest& request, const Config& confi
 Job compile_for(const Graph&, const WorkloadRequest&, const BareDramConfig&) { refuse_platform("a memory alone"); }
 
 // A platform that has no back end.
-Job compile_for(const Graph&, const WorkloadRequest&, const TpuConfig&) { refuse_platform("a TPU"); }
-
-Job compile_for(const Graph&, const WorkloadRequest&, const BareArrayConfig&) { refuse_platform("a bare array"); }
-
 Job compile_for(const Graph&, const WorkloadRequest&, const GpuConfig&) { refuse_platform("a GPU"); }
 
 }  // namespace

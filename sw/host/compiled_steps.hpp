@@ -13,6 +13,8 @@ struct CompiledSteps {
   struct Step {
     std::string name;
     std::uint64_t flops = 0;  ///< Of all chips, each time that it runs.
+    std::uint32_t stretch = 0;  ///< Steps with no jump or target between them have the same.
+    std::uint32_t due = 0;      ///< The step that needs it to have ended: the next, but for a collective.
 
     /// On a bare array, its commands. Each round begins when the one before has ended.
     std::vector<CommandLaunch> rounds{};
@@ -20,8 +22,8 @@ struct CompiledSteps {
 
   std::vector<Step> steps{};
 
-  /// By hal::graph::kCellArgument: why the firmware reads a value, and from which buffer.
-  std::vector<std::string> cells{};
+  /// A chip's cores signal one another through their send queues, so even one chip must be built as a slice.
+  bool joins_cores = false;
 
   /// The step that a command belongs to, or null if the firmware made the command itself.
   const Step* step_at(hal::Site site) const {

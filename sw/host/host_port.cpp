@@ -110,11 +110,15 @@ void HostPort::queue_copy(Address from, Address to, Bytes size) {
   }
 }
 
+void HostPort::launch(const CommandLaunch& commands) {
+  for (std::size_t i = 0; i < commands.size(); ++i) {
+    hal::MxuDriver<HostBus>({this}, hal::map::mxu(i)).submit(commands[i], {}, {});
+  }
+}
+
 void HostPort::launch(const Job& job) {
   if (const auto* commands = std::get_if<CommandLaunch>(&job.launch)) {
-    for (std::size_t i = 0; i < commands->size(); ++i) {
-      hal::MxuDriver<HostBus>({this}, hal::map::mxu(i)).submit((*commands)[i], {}, {});
-    }
+    launch(*commands);
     return;
   }
   const auto& firmware = std::get<FirmwareLaunch>(job.launch);

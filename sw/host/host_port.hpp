@@ -28,6 +28,7 @@ class HostPort : public sc_core::sc_module {
 
   /// Any firmware must have been loaded.
   void launch(const Job& job);
+  void launch(const CommandLaunch& commands);
 
   std::uint64_t read(Address address);
   void write(Address address, std::uint64_t value);

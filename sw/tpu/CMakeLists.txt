@@ -15,7 +15,7 @@ endfunction()
 systole_firmware_object(runtime)
 file(MAKE_DIRECTORY ${SYSTOLE_DATA_DIR}/kernels)
 set(kernels)
-foreach(name attention matmul softmax rmsnorm add copy collective sharded_matmul ring_attention)
+foreach(name attention matmul softmax rmsnorm add copy collective sharded_matmul ring_attention graph)
   systole_firmware_object(${name})
   set(kernel ${SYSTOLE_DATA_DIR}/kernels/${name}.elf)
   add_custom_command(OUTPUT ${kernel}

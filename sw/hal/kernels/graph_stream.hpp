@@ -63,7 +63,7 @@ struct Jump {
 inline constexpr uint64_t kHeldPages = 4;
 
 /// Two of the scalar core's `arguments`, which records write so that a host can tell where the firmware is.
-inline constexpr uint64_t kCellArgument = 62;
+inline constexpr uint64_t kCellArgument = 62;  ///< The step for which it last read a value.
 inline constexpr uint64_t kCollectiveArgument = 63;  ///< The step of the latest collective.
 
 /// A command's site names its step. One command of each pass through a step `opens` it.

@@ -1,0 +1,90 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <systole/common/errors.hpp>
+#include <systole/compiler/tpu/job_steps.hpp>
+#include <systole/config/text_file.hpp>
+#include <systole/host/operand_type.hpp>
+#include <systole/numerics/passes.hpp>
+
+namespace systole::compiler::tpu {
+namespace {
+
+std::optional<DataType> multiplied_type(const Plan& plan, const Step& step) {
+  if (const auto* attention = std::get_if<AttentionStep>(&step.work)) {
+    return plan.buffers[attention->q.buffer].type;
+  }
+  const auto* product = std::get_if<ProductStep>(&step.work);
+  return product != nullptr ? std::optional(product->type) : std::nullopt;
+}
+
+void note_types(const Plan& plan, const MxuConfig& mxu, Job& job) {
+  std::map<DataType, std::uint64_t> flops;
+  for (const Step& step : plan.steps) {
+    if (const std::optional<DataType> type = multiplied_type(plan, step)) {
+      if (hal::is_float(*type) && !mxu.floats) {
+        throw InputError(
+            fmt::format("{} multiplies {}, but this platform's MXU multiplies only i8 (mxu.floats is false)",
+                        title_of(step), systole::name_of(*type)));
+      }
+      flops[*type] += step.flops;
+    }
+  }
+  std::uint64_t most = 0;
+  job.flop_type = mxu.floats ? DataType::kBf16 : DataType::kI8;
+  for (const auto& [type, count] : flops) {
+    job.flop_type = count > most ? type : job.flop_type;
+    most = std::max(most, count);
+    if (passes_of(type) > 1) {
+      job.notes.push_back(fmt::format("products of {0} run as {1} bf16 passes, so they reach at most 1/{1} of the peak",
+                                      systole::name_of(type), passes_of(type)));
+    } else {
+      note_operand_type(mxu, type, job);
+    }
+  }
+}
+
+}  // namespace
+
+std::string title_of(const Step& step) {
+  return fmt::format("step {}{}", in_quotes(step.name), step.line > 0 ? fmt::format(" (line {})", step.line) : "");
+}
+
+std::vector<bool> jump_targets(const Plan& plan) {
+  std::vector<bool> targets(plan.steps.size() + 1);
+  for (const Step& step : plan.steps) {
+    if (const auto* jump = std::get_if<JumpStep>(&step.work)) {
+      targets[jump->target] = true;
+    }
+  }
+  return targets;
+}
+
+CompiledSteps list_steps(const Plan& plan, const MxuConfig& mxu, unsigned chips, Job& job) {
+  note_types(plan, mxu, job);
+  const std::vector<bool> targets = jump_targets(plan);
+  CompiledSteps compiled;
+  std::map<BufferId, std::uint32_t> arriving;  // The collectives whose results nothing has read yet.
+  std::uint32_t stretch = 0;
+  for (std::uint32_t index = 0; index < plan.steps.size(); ++index) {
+    const Step& step = plan.steps[index];
+    stretch += targets[index] ? 1U : 0U;
+    compiled.steps.push_back({step.name, step.flops * chips, stretch, index + 1});
+    job.flops += step.flops * chips;
+    stretch += std::holds_alternative<JumpStep>(step.work) ? 1U : 0U;
+    for (const BufferId id : step.reads()) {
+      if (const auto collective = arriving.extract(id)) {
+        compiled.steps[collective.mapped()].due = index;
+      }
+    }
+    if (const auto* collective = std::get_if<CollectiveStep>(&step.work)) {
+      compiled.steps.back().due = std::numeric_limits<std::uint32_t>::max();
+      arriving[collective->out] = index;
+    }
+  }
+  return compiled;
+}
+
+}  // namespace systole::compiler::tpu

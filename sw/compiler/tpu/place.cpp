@@ -1,0 +1,212 @@
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <numeric>
+#include <systole/compiler/tpu/place.hpp>
+
+namespace systole::compiler::tpu {
+
+Place Place::dense(const Home& home, DataType type, const Shape& shape) {
+  Place place{home.base, type, Steps(shape.size()), home};
+  std::int64_t step = place.element();
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    place.steps[axis] = shape[axis] > 1 ? step : 0;
+    step *= as_signed(shape[axis]);
+  }
+  return place;
+}
+
+Place Place::at(const Shape& start) const {
+  Place place = *this;
+  for (std::size_t axis = 0; axis < start.size(); ++axis) {
+    place.address += start[axis] * as_unsigned(steps[axis]);
+  }
+  return place;
+}
+
+Place Place::along(const AxisList& axes) const { return {address, type, picked(steps, axes), home, shift}; }
+
+Place Place::spread(const AxisList& axes, std::size_t rank) const {
+  Place place{address, type, Steps(rank), home, shift};
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    place.steps[axes[i]] = steps[i];
+  }
+  return place;
+}
+
+void Place::flip(std::size_t axis, std::uint64_t size) {
+  address += (size - 1) * as_unsigned(steps[axis]);
+  steps[axis] = -steps[axis];
+}
+
+Shape Place::extent(Shape shape) const {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    shape[axis] = steps[axis] == 0 ? 1 : shape[axis];
+  }
+  return shape;
+}
+
+bool Place::varies(const Shape& shape, std::size_t first, std::size_t end) const {
+  for (std::size_t axis = first; axis < end; ++axis) {
+    if (shape[axis] > 1 && steps[axis] != 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+AxisList Place::order(const Shape& shape) const {
+  AxisList axes = axes_between(0, shape.size());
+  std::erase_if(axes, [&](std::size_t axis) { return !varies(shape, axis, axis + 1); });
+  std::ranges::sort(axes, {}, [&](std::size_t axis) { return std::pair(-std::abs(steps[axis]), axis); });
+  return axes;
+}
+
+std::pair<Address, Address> Place::bounds(const Shape& shape) const {
+  std::pair<Address, Address> span{address, address + hal::size_of(type)};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    (steps[axis] < 0 ? span.first : span.second) += (shape[axis] - 1) * as_unsigned(steps[axis]);
+  }
+  return span;
+}
+
+Block Block::part(std::uint64_t row, std::uint64_t col, std::uint64_t its_rows, std::uint64_t its_cols) const {
+  Block block{first, its_rows, its_cols, stride};
+  block.first.address += row * stride + col * hal::size_of(first.type);
+  return block;
+}
+
+std::optional<Block> matrix_of(const Place& place, const Shape& shape, std::size_t split) {
+  Block block{{place.address, place.type, {}, place.home, place.shift}};
+  for (std::size_t axis = shape.size(); axis-- > split;) {
+    if (shape[axis] > 1 && place.steps[axis] != as_signed(block.cols) * place.element()) {
+      return std::nullopt;
+    }
+    block.cols *= shape[axis];
+  }
+  block.stride = block.cols * hal::size_of(place.type);
+  for (std::size_t axis = split; axis-- > 0;) {
+    if (shape[axis] == 1) {
+      continue;
+    }
+    block.stride = block.rows == 1 ? as_unsigned(place.steps[axis]) : block.stride;
+    if (place.steps[axis] < 0 || as_unsigned(place.steps[axis]) != block.rows * block.stride) {
+      return std::nullopt;
+    }
+    block.rows *= shape[axis];
+  }
+  return block;
+}
+
+std::optional<Block> block_of(const Place& place, const Shape& shape, std::size_t split) {
+  std::optional<Block> block = place.in_vmem() && !place.shift ? matrix_of(place, shape, split) : std::nullopt;
+  return block && block->stride <= std::numeric_limits<std::uint32_t>::max() ? block : std::nullopt;
+}
+
+std::optional<std::vector<Block>> blocks_of(const Place& place, const Shape& shape, std::size_t first,
+                                            std::size_t split) {
+  const AxisList own = axes_between(first, shape.size());
+  const std::optional<Block> block = block_of(place.along(own), picked(shape, own), split - first);
+  if (!block) {
+    return std::nullopt;
+  }
+  std::vector<Block> blocks(count_between(shape, 0, first), *block);
+  for (std::uint64_t index = 0; index < blocks.size(); ++index) {
+    std::uint64_t rest = index;
+    for (std::size_t axis = first; axis-- > 0; rest /= shape[axis]) {
+      blocks[index].first.address += rest % shape[axis] * as_unsigned(place.steps[axis]);
+    }
+  }
+  return blocks;
+}
+
+std::uint64_t count_between(const Shape& shape, std::size_t first, std::size_t end) {
+  std::uint64_t count = 1;
+  for (std::size_t axis = first; axis < end; ++axis) {
+    count *= shape[axis];
+  }
+  return count;
+}
+
+Shape box_size(const Shape& shape, std::uint64_t most, std::uint64_t granule) {
+  Shape size(shape.size(), 1);
+  std::uint64_t inner = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    const std::uint64_t fits = std::max<std::uint64_t>(1, most / inner);
+    if (shape[axis] > fits) {
+      const std::uint64_t wanted = granule / std::gcd(granule, inner);
+      const std::uint64_t unit = wanted <= fits ? wanted : 1;
+      size[axis] = hal::share_of(shape[axis], ceil_div(shape[axis], fits / unit * unit), unit);
+      break;
+    }
+    size[axis] = shape[axis];
+    inner *= shape[axis];
+  }
+  return size;
+}
+
+std::uint64_t box_count(const Shape& shape, const Shape& size) {
+  std::uint64_t count = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    count *= ceil_div(shape[axis], size[axis]);
+  }
+  return count;
+}
+
+std::vector<Box> boxes_of(const Shape& shape, const Shape& size) {
+  std::vector<Box> boxes(box_count(shape, size), {Shape(shape.size()), size});
+  for (std::uint64_t index = 0; index < boxes.size(); ++index) {
+    std::uint64_t rest = index;
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      const std::uint64_t count = ceil_div(shape[axis], size[axis]);
+      const hal::Extent extent = hal::block_of(shape[axis], size[axis], rest % count);
+      boxes[index].start[axis] = extent.start;
+      boxes[index].size[axis] = extent.size;
+      rest /= count;
+    }
+  }
+  return boxes;
+}
+
+AxisList axes_between(std::size_t first, std::size_t end) {
+  AxisList axes(end - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+void merge_axes(Shape& shape, std::span<std::size_t> groups, std::span<Place* const> places) {
+  Shape merged;
+  std::vector<Steps> steps(places.size());
+  std::size_t axis = 0;
+  for (std::size_t& group : groups) {
+    const std::size_t first = merged.size();
+    const auto open = [&] {
+      merged.push_back(1);
+      std::ranges::for_each(steps, [](Steps& its) { its.push_back(0); });
+    };
+    open();
+    for (const std::size_t end = axis + group; axis < end; ++axis) {
+      if (shape[axis] == 1) {
+        continue;
+      }
+      bool continues = true;
+      for (std::size_t i = 0; i < places.size(); ++i) {
+        continues = continues && steps[i].back() == places[i]->steps[axis] * as_signed(shape[axis]);
+      }
+      if (!continues && merged.back() != 1) {
+        open();
+      }
+      merged.back() *= shape[axis];
+      for (std::size_t i = 0; i < places.size(); ++i) {
+        steps[i].back() = places[i]->steps[axis];
+      }
+    }
+    group = merged.size() - first;
+  }
+  shape = std::move(merged);
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    places[i]->steps = std::move(steps[i]);
+  }
+}
+
+}  // namespace systole::compiler::tpu

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "signals.hpp"
+
 namespace systole::cli {
 
 using Words = std::vector<std::string>;
@@ -38,6 +40,7 @@ class ClangDriver {
   Result compile(Words words) const;
 
  private:
+  HeldSignals until_scratch_is_removed_;
   std::filesystem::path scratch_;
 };
 

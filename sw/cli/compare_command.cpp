@@ -10,6 +10,7 @@
 #include "installation.hpp"
 #include "progress.hpp"
 #include "repeated_run.hpp"
+#include "signals.hpp"
 #include "warnings.hpp"
 
 namespace systole::cli {
@@ -94,10 +95,15 @@ ExitStatus compare_command(Arguments arguments) {
   }
   if (html) {
     pages->write(html->stream(), comparison_page(run.workload(), runs));
-    html->commit();
+    html->finish();
   }
-  if (json) {
-    json->commit();
+  {
+    const HeldSignals all_or_none;
+    for (std::optional<OutputFile>* file : {&json, &html}) {
+      if (*file) {
+        (*file)->commit();
+      }
+    }
   }
   if (json_to_stdout) {
     write_comparison_json(std::cout, run.workload(), runs);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <new>
@@ -13,6 +12,8 @@
 #include <vector>
 
 #include "commands.hpp"
+#include "signals.hpp"
+#include "standard_streams.hpp"
 
 namespace systole::cli {
 namespace {
@@ -66,10 +67,9 @@ ExitStatus dispatch(Arguments words) {
 
 ExitStatus guarded(Arguments words) {
   try {
+    StandardOutput output;
     const ExitStatus status = dispatch(words);
-    if (!std::cout.flush()) {
-      throw InputError("cannot write to standard output");
-    }
+    output.finish();
     return status;
   } catch (const InputError& error) {
     std::cerr << "systole: " << error.what() << '\n';
@@ -92,8 +92,7 @@ int sc_main(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   setenv("SC_COPYRIGHT_MESSAGE", "DISABLE", 1);
-  // A closed pipe or a file-size limit then shows as a write that failed, with a message.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  systole::cli::reserve_standard_descriptors();
+  systole::cli::handle_signals();
   return sc_core::sc_elab_and_sim(argc, argv);
 }

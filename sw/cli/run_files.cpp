@@ -9,6 +9,8 @@
 #include <systole/host/comparison.hpp>
 #include <systole/host/random_tensor.hpp>
 
+#include "signals.hpp"
+
 namespace systole::cli {
 namespace {
 
@@ -150,6 +152,10 @@ void RunFiles::abandon_buffers() {
 }
 
 void RunFiles::finish() { std::ranges::for_each(files_, &OutputFile::finish); }
-void RunFiles::commit() { std::ranges::for_each(files_, &OutputFile::commit); }
+
+void RunFiles::commit() {
+  const HeldSignals all_or_none;
+  std::ranges::for_each(files_, &OutputFile::commit);
+}
 
 }  // namespace systole::cli

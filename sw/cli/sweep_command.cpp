@@ -8,6 +8,7 @@
 #include "commands.hpp"
 #include "installation.hpp"
 #include "run_summary.hpp"
+#include "signals.hpp"
 #include "slurm.hpp"
 #include "slurm_sweep.hpp"
 #include "sweep_digest.hpp"
@@ -111,6 +112,8 @@ ExitStatus sweep_command(Arguments arguments) {
   const std::optional<HtmlPages> pages = html ? std::optional(HtmlPages(data_directory())) : std::nullopt;
 
   SweepTable table(csv, rows);
+  say_when_stopped(cluster ? "the Slurm job runs on, and the same command gathers it"
+                           : "the table keeps its finished rows, and the same command resumes");
   const std::size_t resumed = table.finished();
   SweepProgress progress(sweep.size(), resumed);
   SweepDigest digest(rows);

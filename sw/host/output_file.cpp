@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cerrno>
 #include <charconv>
 #include <cstdio>
@@ -18,6 +20,17 @@ namespace systole {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// Where a signal handler can read them. Any beyond these stay behind.
+std::array<std::atomic<const char*>, 256> temporary_names{};
+
+void swap_temporary_name(const char* from, const char* to) {
+  for (std::atomic<const char*>& slot : temporary_names) {
+    if (const char* expected = from; slot.compare_exchange_strong(expected, to)) {
+      return;
+    }
+  }
+}
 
 /// Owns a descriptor and remembers the first write that failed. What is unflushed at the end is dropped.
 class DescriptorBuffer : public std::streambuf {
@@ -119,6 +132,7 @@ class OutputFile::State {
   ~State() {
     if (!temporary_.empty()) {
       ::unlink(temporary_.c_str());
+      forget_temporary_name();
     }
   }
 
@@ -170,7 +184,7 @@ class OutputFile::State {
         take_temporary_name([&](const fs::path& name) { return link_as(name); });
       }
       check(temporary_.empty() || std::rename(temporary_.c_str(), target_.c_str()) == 0);
-      temporary_.clear();
+      forget_temporary_name();
       replaces_ = false;
     }
     buffer_.close();
@@ -248,13 +262,22 @@ class OutputFile::State {
   template <class Create>
   void take_temporary_name(const Create& create) {
     for (unsigned attempt = 0; temporary_.empty(); ++attempt) {
-      const fs::path name = target_.parent_path() / fmt::format(".systole-{}-{}.tmp", ::getpid(), attempt);
-      if (create(name)) {
-        temporary_ = name;
-      } else {
-        check(errno == EEXIST);
+      // Listed before it exists, so that no signal comes in between. The name holds this process's id.
+      temporary_ = target_.parent_path() / fmt::format(".systole-{}-{}.tmp", ::getpid(), attempt);
+      swap_temporary_name(nullptr, temporary_.c_str());
+      if (!create(temporary_)) {
+        const int error = errno;
+        forget_temporary_name();
+        if (error != EEXIST) {
+          fail(std::generic_category().message(error));
+        }
       }
     }
+  }
+
+  void forget_temporary_name() {
+    swap_temporary_name(temporary_.c_str(), nullptr);
+    temporary_.clear();
   }
 
   fs::path path_;
@@ -274,6 +297,14 @@ const fs::path& OutputFile::path() const { return state_->path(); }
 std::ostream& OutputFile::stream() { return state_->stream(); }
 void OutputFile::finish() { state_->finish(); }
 void OutputFile::commit() { state_->commit(); }
+
+void remove_temporary_outputs() noexcept {
+  for (const std::atomic<const char*>& slot : temporary_names) {
+    if (const char* name = slot.load()) {
+      ::unlink(name);
+    }
+  }
+}
 
 bool names_descriptor(const fs::path& path) { return descriptor_named(target_of(path)).has_value(); }
 

@@ -32,6 +32,9 @@ class OutputFile {
   std::unique_ptr<State> state_;
 };
 
+/// For a signal handler, on the way out: removes the temporary files that some file systems need.
+void remove_temporary_outputs() noexcept;
+
 /// Whether the path leads to something that this process has open, as /dev/stdout does.
 bool names_descriptor(const std::filesystem::path& path);
 

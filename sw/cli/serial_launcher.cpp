@@ -56,11 +56,13 @@ class SerialLauncher : public Launcher {
       }
       steps_ = joined_by_name(std::move(steps_));
     } else {
-      const Cycles start = outcome.cycles;
+      if (timer_) {
+        timer_->start(outcome.cycles);
+      }
       step([this] { launch(); }, job_.name, job_.flops);
       if (timer_ && outcome.failures.empty()) {
         steps_.pop_back();
-        std::ranges::move(timer_->rows(start, outcome.cycles), std::back_inserter(steps_));
+        std::ranges::move(timer_->rows(outcome.cycles), std::back_inserter(steps_));
       }
     }
     if (staged_on_host(job_)) {

@@ -1,102 +1,134 @@
 #include "step_timer.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <systole/common/command_unit.hpp>
 #include <systole/hal/memory_map.hpp>
 #include <systole/report/slice_text.hpp>
 #include <systole/scalar/scalar_core.hpp>
-#include <utility>
 
 namespace systole::cli {
 
-class StepTimer::CoreWatch : public CommandObserver {
+class StepTimer::QueueWatch : public CommandObserver {
  public:
-  CoreWatch(StepTimer& timer, const ScalarCore& core) : timer_(timer), core_(core) {}
+  QueueWatch(StepTimer& timer, CommandUnit& unit) : timer_(timer), unit_(unit) { unit.observe(*this); }
+
+  /// The step of its oldest command that has started.
+  std::optional<std::uint32_t> working_for() const { return running_ > 0 ? steps_.front() : std::nullopt; }
 
   void on_submitted(std::string_view /*unit*/, const Command& command) override {
-    if (hal::graph::opens_step(command.site)) {
-      timer_.open(command.site.line - 1);
+    const std::optional<std::uint32_t> step = steps_.emplace_back(step_of(command));
+    if (!step) {
+      return;
+    }
+    timer_.latest_ = *step;
+    timer_.count_to(unit_.clock().now());
+    ++timer_.unfinished_[timer_.turn_of(*step)];
+    Total& total = timer_.totals_[*step];
+    total.flops += hal::graph::opens_step(command.site) ? timer_.compiled_.steps[*step].flops : 0;
+    for (const auto* ranges : {&command.reads, &command.writes}) {
+      for (const StridedRange& range : *ranges) {
+        total.memory += range.base >= hal::map::kHbm && range.base < hal::map::kCmem ? range.size() : Bytes{};
+      }
     }
   }
 
-  void on_started(std::string_view /*unit*/, const Command& /*command*/) override {}
+  void on_started(std::string_view /*unit*/, const Command& command) override {
+    timer_.count_to(command.started);
+    ++running_;
+  }
 
-  void on_finished(std::string_view /*unit*/, const Command& command, Cycles at) override {
-    // The firmware's own commands fetch the stream, or belong to a collective.
-    const bool own = !hal::graph::is_step(command.site);
-    if (own && !command.writes.empty() && command.writes[0].base < hal::map::kRegisters) {
-      return;
-    }
-    const auto step =
-        own ? static_cast<std::uint32_t>(core_.argument(hal::graph::kCollectiveArgument)) : command.site.line - 1;
-    if (const auto begun = timer_.ends_.find(step); begun != timer_.ends_.end()) {
-      begun->second = at;
-    }
-    for (const auto* ranges : {&command.reads, &command.writes}) {
-      for (const StridedRange& range : *ranges) {
-        const bool in_hbm = range.base >= hal::map::kHbm && range.base < hal::map::kCmem;
-        *timer_.totals_[step].memory_bytes += in_hbm ? range.size() * timer_.chips_ : Bytes{};
+  void on_finished(std::string_view /*unit*/, const Command& /*command*/, Cycles at) override {
+    timer_.count_to(at);
+    if (const std::optional<std::uint32_t> step = steps_.front()) {
+      timer_.latest_ = *step;
+      if (const auto left = timer_.unfinished_.find(timer_.turn_of(*step)); --left->second == 0) {
+        timer_.unfinished_.erase(left);
       }
     }
+    steps_.pop_front();
+    --running_;
   }
 
  private:
+  /// The firmware's own commands fetch the stream, or belong to a collective.
+  std::optional<std::uint32_t> step_of(const Command& command) const {
+    if (hal::graph::is_step(command.site)) {
+      return command.site.line - 1;
+    }
+    return command.writes.empty() || command.writes[0].base >= hal::map::kVmem ? timer_.collective() : std::nullopt;
+  }
+
   StepTimer& timer_;
-  const ScalarCore& core_;
+  const CommandUnit& unit_;
+  std::deque<std::optional<std::uint32_t>> steps_;  ///< Of its commands.
+  std::size_t running_ = 0;
 };
 
-StepTimer::StepTimer(const CompiledSteps& compiled, std::span<Unit* const> units) : compiled_(compiled) {
-  for (const CompiledSteps::Step& step : compiled.steps) {
-    totals_.push_back({.name = step.name, .cycles = {}, .flops = 0, .memory_bytes = Bytes{}});
-  }
+StepTimer::StepTimer(const CompiledSteps& compiled, std::span<Unit* const> units)
+    : compiled_(compiled), totals_(compiled.steps.size()) {
   for (Unit* unit : units) {
     const unsigned chip = chip_in(unit->name()).value_or(0);
     chips_ = std::max<std::uint64_t>(chips_, chip + 1);
-    const auto* core = chip == 0 ? dynamic_cast<const ScalarCore*>(unit) : nullptr;
-    if (core == nullptr) {
+    if (first_core_ == nullptr) {
+      first_core_ = dynamic_cast<const ScalarCore*>(unit);
+    }
+    auto* queue = dynamic_cast<CommandUnit*>(unit);
+    if (queue == nullptr || chip != 0 || queue->semaphores.size() == 0) {
       continue;
     }
-    cores_.push_back(std::make_unique<CoreWatch>(*this, *core));
-    for (sc_core::sc_object* other : core->get_parent_object()->get_child_objects()) {
-      if (auto* queue = dynamic_cast<CommandUnit*>(other)) {
-        queue->observe(*cores_.back());
-      }
+    queues_.push_back(std::make_unique<QueueWatch>(*this, *queue));
+    if (unit->unit_kind() == "mxu" || unit->unit_kind() == "vpu") {
+      (unit->unit_kind() == "mxu" ? mxus_ : vpus_).push_back(queues_.back().get());
     }
   }
 }
 
 StepTimer::~StepTimer() = default;
 
-void StepTimer::open(std::uint32_t step) {
-  if (!ends_.empty() &&
-      (ends_.contains(step) || compiled_.steps[ends_.begin()->first].stretch != compiled_.steps[step].stretch)) {
-    close_stretch();
-  }
-  ends_[step] = {};
-  totals_[step].flops += compiled_.steps[step].flops;
+std::optional<std::uint32_t> StepTimer::collective() const {
+  const auto line = static_cast<std::uint32_t>(first_core_->argument(hal::graph::kCollectiveArgument));
+  return line != 0 ? std::optional(line - 1) : std::nullopt;
 }
 
-void StepTimer::close_stretch() {
-  std::vector<std::pair<std::uint32_t, Cycles>> ended(ends_.begin(), ends_.end());
-  std::ranges::sort(ended, {}, [&](const auto& one) {
-    const std::uint32_t due = compiled_.steps[one.first].due;
-    return std::pair(due, due - one.first);
-  });
-  for (const auto& [step, end] : ended) {
-    if (end > counted_) {
-      first_ = counted_ == Cycles{} ? step : first_;
-      last_ = step;
-      totals_[step].cycles += end - std::exchange(counted_, end);
+std::uint32_t StepTimer::awaited() const {
+  for (const QueueWatch* vpu : vpus_) {
+    if (const std::optional<std::uint32_t> step = vpu->working_for()) {
+      return *step;
     }
   }
-  ends_.clear();
+  const std::optional<std::uint32_t> exchanging = collective();
+  if (unfinished_.empty()) {
+    return exchanging.value_or(latest_);
+  }
+  // A collective comes just before the step that needs it, even if that is the very next.
+  const auto [due, lead] = unfinished_.begin()->first;
+  return exchanging && turn_of(*exchanging).first <= due - lead ? *exchanging : due - lead;
 }
 
-std::vector<RunRecord::Step> StepTimer::rows(Cycles start, Cycles end) {
-  close_stretch();
-  totals_[last_].cycles += end - counted_;
-  totals_[first_].cycles -= start;
-  return joined_by_name(std::move(totals_));
+void StepTimer::count_to(Cycles now) {
+  if (now <= counted_) {
+    return;
+  }
+  const std::uint32_t rest = awaited();
+  for (const QueueWatch* mxu : mxus_) {
+    totals_[mxu->working_for().value_or(rest)].parts += (now - counted_).count();
+  }
+  counted_ = now;
+}
+
+std::vector<RunRecord::Step> StepTimer::rows(Cycles end) {
+  count_to(end);
+  std::vector<RunRecord::Step> steps;
+  std::uint64_t parts = 0;
+  for (std::size_t index = 0; index < totals_.size(); ++index) {
+    const Total& total = totals_[index];
+    const std::uint64_t before = parts / mxus_.size();
+    parts += total.parts;
+    steps.push_back({compiled_.steps[index].name, Cycles{parts / mxus_.size() - before}, total.flops});
+    steps.back().memory_bytes = total.memory * chips_;
+  }
+  return joined_by_name(std::move(steps));
 }
 
 std::vector<RunRecord::Step> joined_by_name(std::vector<RunRecord::Step> steps) {

@@ -3,39 +3,60 @@
 #include <map>
 #include <memory>
 #include <span>
-#include <systole/common/command.hpp>
 #include <systole/common/unit.hpp>
 #include <systole/host/compiled_steps.hpp>
 #include <systole/report/run_record.hpp>
 #include <vector>
 
+namespace systole {
+class ScalarCore;
+}
+
 namespace systole::cli {
 
-/// Shares a compiled graph's time among its steps, as the first chip's commands show it. Steps overlap, so each gets
-/// the time by which it ends after all those before it. A collective counts just before the step that needs it.
+/// Shares a compiled graph's time among its steps, which overlap, as the first chip's commands show it.
+///
+/// Each MXU has an equal part of every cycle, and gives it to the step that it works for. What is left goes to the step
+/// that a VPU works for, or else to the earliest that has not ended. So no step seems faster than the MXUs are.
 class StepTimer {
  public:
   /// It must outlive the simulation.
   StepTimer(const CompiledSteps& compiled, std::span<Unit* const> units);
   ~StepTimer();
 
-  /// One for each run of steps with the same name. Their cycles add up to those from `start` to `end`.
-  std::vector<RunRecord::Step> rows(Cycles start, Cycles end);
+  /// The graph is launched now.
+  void start(Cycles now) { counted_ = now; }
+
+  /// One for each run of steps with the same name. Their cycles add up to those from the start to `end`.
+  std::vector<RunRecord::Step> rows(Cycles end);
 
  private:
-  class CoreWatch;
+  class QueueWatch;
 
-  void open(std::uint32_t step);
-  void close_stretch();
+  struct Total {
+    std::uint64_t parts = 0;  ///< Of cycles.
+    std::uint64_t flops = 0;
+    Bytes memory{};
+  };
+
+  /// Steps in the order in which they are needed: each one's `due`, and how much earlier it comes.
+  using Turn = std::pair<std::uint32_t, std::uint32_t>;
+
+  Turn turn_of(std::uint32_t step) const { return {compiled_.steps[step].due, compiled_.steps[step].due - step}; }
+  std::optional<std::uint32_t> collective() const;
+  std::uint32_t awaited() const;
+  void count_to(Cycles now);
 
   const CompiledSteps& compiled_;
   std::uint64_t chips_ = 1;
-  std::vector<std::unique_ptr<CoreWatch>> cores_;
-  std::vector<RunRecord::Step> totals_;   ///< By step.
-  std::map<std::uint32_t, Cycles> ends_;  ///< Of the steps that have begun since the last jump.
+  const ScalarCore* first_core_ = nullptr;
+  std::vector<std::unique_ptr<QueueWatch>> queues_;
+  std::vector<const QueueWatch*> mxus_;
+  std::vector<const QueueWatch*> vpus_;
+  std::vector<Total> totals_;                 ///< By step.
+  std::map<Turn, std::uint64_t> unfinished_;  ///< Commands.
+  std::uint32_t latest_ = 0;                  ///< The step that last had one submitted or finished.
   Cycles counted_;
-  std::uint32_t first_ = 0;  ///< The steps that were given the first cycles, and the last.
-  std::uint32_t last_ = 0;
 };
 
 /// Neighbours with the same name become one.

@@ -13,8 +13,7 @@ struct CompiledSteps {
   struct Step {
     std::string name;
     std::uint64_t flops = 0;  ///< Of all chips, each time that it runs.
-    std::uint32_t stretch = 0;  ///< Steps with no jump or target between them have the same.
-    std::uint32_t due = 0;      ///< The step that needs it to have ended: the next, but for a collective.
+    std::uint32_t due = 0;    ///< The step that needs it to have ended: the next, but for a collective.
 
     /// On a bare array, its commands. Each round begins when the one before has ended.
     std::vector<CommandLaunch> rounds{};

@@ -58,7 +58,7 @@ class Player {
       default:
         collectives_->finish();
         collecting_ = false;
-        return next;
+        return poke(record, next);
     }
   }
 

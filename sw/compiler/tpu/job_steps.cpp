@@ -52,28 +52,14 @@ std::string title_of(const Step& step) {
   return fmt::format("step {}{}", in_quotes(step.name), step.line > 0 ? fmt::format(" (line {})", step.line) : "");
 }
 
-std::vector<bool> jump_targets(const Plan& plan) {
-  std::vector<bool> targets(plan.steps.size() + 1);
-  for (const Step& step : plan.steps) {
-    if (const auto* jump = std::get_if<JumpStep>(&step.work)) {
-      targets[jump->target] = true;
-    }
-  }
-  return targets;
-}
-
 CompiledSteps list_steps(const Plan& plan, const MxuConfig& mxu, unsigned chips, Job& job) {
   note_types(plan, mxu, job);
-  const std::vector<bool> targets = jump_targets(plan);
   CompiledSteps compiled;
   std::map<BufferId, std::uint32_t> arriving;  // The collectives whose results nothing has read yet.
-  std::uint32_t stretch = 0;
   for (std::uint32_t index = 0; index < plan.steps.size(); ++index) {
     const Step& step = plan.steps[index];
-    stretch += targets[index] ? 1U : 0U;
-    compiled.steps.push_back({step.name, step.flops * chips, stretch, index + 1});
+    compiled.steps.push_back({step.name, step.flops * chips, index + 1});
     job.flops += step.flops * chips;
-    stretch += std::holds_alternative<JumpStep>(step.work) ? 1U : 0U;
     for (const BufferId id : step.reads()) {
       if (const auto collective = arriving.extract(id)) {
         compiled.steps[collective.mapped()].due = index;

@@ -10,9 +10,6 @@ namespace systole::compiler::tpu {
 /// type that the MXUs lack.
 CompiledSteps list_steps(const Plan& plan, const MxuConfig& mxu, unsigned chips, Job& job);
 
-/// For each step, and for the end, whether a jump leads there.
-std::vector<bool> jump_targets(const Plan& plan);
-
 /// Like `step "mlp" (line 12)`.
 std::string title_of(const Step& step);
 

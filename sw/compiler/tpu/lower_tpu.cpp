@@ -56,6 +56,17 @@ std::uint64_t shareable_elements(const Step& step) {
   return 0;
 }
 
+/// For each step, and for the end, whether a jump leads there.
+std::vector<bool> jump_targets(const Plan& plan) {
+  std::vector<bool> targets(plan.steps.size() + 1);
+  for (const Step& step : plan.steps) {
+    if (const auto* jump = std::get_if<JumpStep>(&step.work)) {
+      targets[jump->target] = true;
+    }
+  }
+  return targets;
+}
+
 class Lowering {
  public:
   /// Tiles are sized for 1 / `thrift` of their room.

@@ -1,7 +1,10 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
 #include <numeric>
+#include <systole/common/errors.hpp>
 #include <systole/compiler/tpu/place.hpp>
 
 namespace systole::compiler::tpu {
@@ -145,16 +148,21 @@ Shape box_size(const Shape& shape, std::uint64_t most, std::uint64_t granule) {
   return size;
 }
 
-std::uint64_t box_count(const Shape& shape, const Shape& size) {
-  std::uint64_t count = 1;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    count *= ceil_div(shape[axis], size[axis]);
+void limit_commands(std::uint64_t commands) {
+  constexpr std::uint64_t kMostCommands = 4'000'000;
+  if (commands > kMostCommands) {
+    throw InputError(fmt::format("the graph takes more than {} commands on this platform; use a smaller model or batch",
+                                 kMostCommands));
   }
-  return count;
 }
 
 std::vector<Box> boxes_of(const Shape& shape, const Shape& size) {
-  std::vector<Box> boxes(box_count(shape, size), {Shape(shape.size()), size});
+  std::uint64_t total = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    total *= ceil_div(shape[axis], size[axis]);
+  }
+  limit_commands(total);
+  std::vector<Box> boxes(total, {Shape(shape.size()), size});
   for (std::uint64_t index = 0; index < boxes.size(); ++index) {
     std::uint64_t rest = index;
     for (std::size_t axis = shape.size(); axis-- > 0;) {

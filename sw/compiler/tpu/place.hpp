@@ -104,9 +104,11 @@ struct Box {
 /// granules of elements if they can be.
 Shape box_size(const Shape& shape, std::uint64_t most, std::uint64_t granule = 1);
 
+/// Throws InputError for more commands than a graph may have.
+void limit_commands(std::uint64_t commands);
+
 /// Boxes of that size, in row-major order. Those at the edges are cut short.
 std::vector<Box> boxes_of(const Shape& shape, const Shape& size);
-std::uint64_t box_count(const Shape& shape, const Shape& size);
 
 /// first, first + 1, ..., end - 1.
 AxisList axes_between(std::size_t first, std::size_t end);

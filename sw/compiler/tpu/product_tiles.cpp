@@ -6,8 +6,8 @@
 namespace systole::compiler::tpu {
 namespace {
 
-/// Cycles charged for each tile, so that of two choices that are about as fast the one with fewer commands wins.
-constexpr double kTilePenalty = 30;
+/// Cycles charged for each command, so that of two choices that are about as fast the one with fewer commands wins.
+constexpr double kCommandPenalty = 25;
 
 /// Small products of a batch share a tile up to this many bytes.
 constexpr std::uint64_t kBatchBytes = 2 * 1024 * 1024;
@@ -96,7 +96,8 @@ class TileChooser {
                                   real(split.commands + 2) * estimates_.issue(),
                                   facts_.a.rearranged || facts_.b.rearranged ? 2 * estimates_.copy_latency() : 0});
     // The first fetch may hide behind the step before, and the last store behind the next.
-    const double cycles = steps * (step + kTilePenalty) + (a + b + before + split.cycles - step + after + c) / 2;
+    const double cycles = steps * (step + real(split.commands + 2) * kCommandPenalty) +
+                          (a + b + before + split.cycles - step + after + c) / 2;
     if (!best_ || cycles < least_) {
       best_ = tiles;
       least_ = cycles;

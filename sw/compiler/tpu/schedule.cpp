@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 #include <systole/common/errors.hpp>
+#include <systole/compiler/tpu/place.hpp>
 #include <systole/compiler/tpu/schedule.hpp>
 #include <systole/hal/remote_registers.hpp>
 #include <systole/host/estimates.hpp>
@@ -13,7 +14,7 @@ namespace systole::compiler::tpu {
 namespace {
 
 /// Each takes about 500 bytes of the host's memory until it is written out.
-constexpr std::uint64_t kMostCommands = 8'000'000;
+constexpr std::size_t kMostPending = 1U << 17U;
 
 /// Cores have the same addresses for memories of their own.
 Touch on_core(unsigned core, Touch touch) {
@@ -57,10 +58,7 @@ Schedule::Schedule(const TpuConfig& tpu, unsigned cores, Bytes page, unsigned sp
 }
 
 Stamp Schedule::append(Entry entry, double cycles) {
-  if (++commands_ > kMostCommands) {
-    throw InputError(
-        fmt::format("it takes more than {} commands on this platform; use a smaller model or batch", kMostCommands));
-  }
+  limit_commands(++commands_);
   Lane& lane = lanes_[entry.lane];
   entry.start = lane.free;
   for (const Stamps* needs : {&entry.needs, &entry.scalar_needs}) {
@@ -135,6 +133,9 @@ void Schedule::record(Stamp stamp, std::span<const Touch> touches) {
 
 void Schedule::add(std::uint32_t lane, Order order, double cycles, std::span<const Touch> touches,
                    std::span<const Touch> cells) {
+  if (entries_.size() >= kMostPending) {
+    drain(true);
+  }
   Entry entry{lane, std::move(order)};
   entry.needs = needs_of(lanes_[lane].core, touches);
   entry.scalar_needs = needs_of(lanes_[lane].core, cells);
@@ -257,7 +258,6 @@ void Schedule::drain(bool meet) {
   entries_.clear();
   hazards_.clear();
   relayed_.clear();
-  opened_.clear();
 }
 
 }  // namespace systole::compiler::tpu

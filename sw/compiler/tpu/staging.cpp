@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <systole/compiler/tpu/staging.hpp>
 
 namespace systole::compiler::tpu {
@@ -16,19 +17,32 @@ Place tile_like(Emitter& emitter, const Place& place, const Shape& shape) {
   return tile;
 }
 
-/// Windows that overlap, and short runs with short gaps, are cheaper to fetch with all that lies between them.
-bool is_cheaper_whole(const Place& place, const Shape& shape) {
-  constexpr std::uint64_t kShortRun = 32;
-  constexpr std::uint64_t kMostWaste = 4;
-  const auto [low, high] = place.bounds(shape);
-  const std::uint64_t bytes = dense_size(place.type, place.extent(shape)).count();
-  const AxisList order = place.order(shape);
-  std::uint64_t run = hal::size_of(place.type);
-  for (std::size_t i = order.size(); i-- > 0 && as_unsigned(std::abs(place.steps[order[i]])) == run;) {
-    run *= shape[order[i]];
+/// What to fetch for a place, as a few even runs. Windows that overlap become one, and so do short runs with short
+/// gaps.
+struct Cover {
+  Shape shape{1};  ///< The innermost axis first.
+  Steps steps;
+  AxisList holders;  ///< For each axis of the place, the one here that it lies along.
+
+  Cover(const Place& place, const Shape& size) : steps{place.element()}, holders(size.size()) {
+    constexpr std::int64_t kShortRun = 32;
+    constexpr std::int64_t kMostWaste = 4;
+    const AxisList order = place.order(size);
+    bool has_gaps = false;
+    for (std::size_t i = order.size(); i-- > 0;) {
+      const std::int64_t step = std::abs(place.steps[order[i]]);
+      const std::int64_t reach = steps.back() * as_signed(shape.back());
+      const bool bridges = !has_gaps && reach < kShortRun && step > reach && step <= kMostWaste * reach;
+      has_gaps = has_gaps || bridges;
+      if (step % steps.back() != 0 || (step > reach && !bridges)) {
+        shape.push_back(1);
+        steps.push_back(step);
+      }
+      shape.back() += (size[order[i]] - 1) * as_unsigned(step / steps.back());
+      holders[order[i]] = shape.size() - 1;
+    }
   }
-  return high - low < bytes || (run < kShortRun && high - low > bytes && high - low <= kMostWaste * bytes);
-}
+};
 
 }  // namespace
 
@@ -36,18 +50,21 @@ Place fetched(Emitter& emitter, const Place& place, const Shape& shape) {
   if (place.in_vmem() && !place.shift) {
     return place;
   }
-  if (!is_cheaper_whole(place, shape)) {
-    Place tile = tile_like(emitter, place, shape);
-    emitter.copy(place, tile, shape);
-    return tile;
+  const Cover cover(place, shape);
+  const Shape runs(cover.shape.rbegin(), cover.shape.rend());
+  const Place tile = emitter.tile(place.type, runs);
+  emitter.copy(
+      {place.bounds(shape).first, place.type, {cover.steps.rbegin(), cover.steps.rend()}, place.home, place.shift},
+      tile, runs);
+  Place result{tile.address, tile.type, Steps(shape.size()), tile.home};
+  for (const std::size_t axis : place.order(shape)) {
+    const std::size_t holder = cover.holders[axis];
+    result.steps[axis] = std::abs(place.steps[axis]) / cover.steps[holder] * tile.steps[runs.size() - 1 - holder];
+    if (place.steps[axis] < 0) {
+      result.flip(axis, shape[axis]);
+    }
   }
-  const auto [low, high] = place.bounds(shape);
-  const Shape span{(high - low) / hal::size_of(place.type)};
-  Place tile = emitter.tile(place.type, span);
-  emitter.copy({low, place.type, {place.element()}, place.home, place.shift}, tile, span);
-  tile.address += place.address - low;
-  tile.steps = place.steps;
-  return tile;
+  return result;
 }
 
 Place arranged(Emitter& emitter, Place place, const Shape& shape) {

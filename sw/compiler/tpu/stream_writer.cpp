@@ -113,13 +113,14 @@ void StreamWriter::write_goals(Kind kind, Goals goals) {
 
 void StreamWriter::start_collective(Address arguments, std::uint32_t step) {
   begin(Kind::kStartCollective, arguments, 0, sizeof(Poke));
-  poke(argument_register(hal::graph::kCollectiveArgument), step);
+  poke(argument_register(hal::graph::kCollectiveArgument), step + 1);
   shadows_.clear();
   collecting_ = true;
 }
 
 void StreamWriter::finish_collective() {
-  begin(Kind::kFinishCollective, 0, 0, 0);
+  begin(Kind::kFinishCollective, 0, 0, sizeof(Poke));
+  poke(argument_register(hal::graph::kCollectiveArgument), 0);
   collecting_ = false;
 }
 

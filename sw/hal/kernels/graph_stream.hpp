@@ -15,8 +15,8 @@ enum class Kind : uint8_t {
   kRebase,    ///< Likewise; later goals of those semaphores then count from there.
   kJump,      ///< After the pokes comes a Jump.
   kNextPage,
-  kStartCollective,  ///< After the pokes, starts the one whose CollectiveArguments are at `address`.
-  kFinishCollective,
+  kStartCollective,   ///< After the pokes, starts the one whose CollectiveArguments are at `address`.
+  kFinishCollective,  ///< Before the pokes.
   kEnd,
 };
 
@@ -63,8 +63,8 @@ struct Jump {
 inline constexpr uint64_t kHeldPages = 4;
 
 /// Two of the scalar core's `arguments`, which records write so that a host can tell where the firmware is.
-inline constexpr uint64_t kCellArgument = 62;  ///< The step for which it last read a value.
-inline constexpr uint64_t kCollectiveArgument = 63;  ///< The step of the latest collective.
+inline constexpr uint64_t kCellArgument = 62;        ///< The step for which it last read a value.
+inline constexpr uint64_t kCollectiveArgument = 63;  ///< The step of the collective under way, plus 1; or 0.
 
 /// A command's site names its step. One command of each pass through a step `opens` it.
 inline constexpr uint32_t kStepFile = 0xffff'fffe;

@@ -45,6 +45,10 @@ std::size_t numerals_in(const CsvRow& row, std::size_t from = 1, std::size_t to 
   return count;
 }
 
+bool is_convolution_row(const CsvRow& row) {
+  return numerals_in(row, 4) >= 3 || (is_numeral(cell_of(row, 4)) && is_numeral(cell_of(row, 7)));
+}
+
 /// Drops comments, blank rows, and blank columns on the left.
 void tidy_rows(std::vector<CsvRow>& rows) {
   std::size_t margin = SIZE_MAX;
@@ -109,7 +113,7 @@ class LayerTableReader {
             "filters, stride");
     require(rows_.size() <= kMostTableLayers, path.string(),
             fmt::format("a table may have {} layers", kMostTableLayers));
-    if (!header_has_mnk() && std::ranges::any_of(rows_, [](const CsvRow& row) { return numerals_in(row, 4) >= 3; })) {
+    if (!header_has_mnk() && std::ranges::any_of(rows_, is_convolution_row)) {
       columns_ = kConvolutionColumns;
     }
   }

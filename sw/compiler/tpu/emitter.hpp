@@ -6,6 +6,7 @@
 #include <systole/compiler/tpu/tile_ring.hpp>
 #include <systole/hal/dma_registers.hpp>
 #include <systole/host/estimates.hpp>
+#include <utility>
 
 namespace systole::compiler::tpu {
 
@@ -36,6 +37,7 @@ class Emitter {
 
   /// For the commands that follow. See hal::vpu::kSteers.
   void begin(std::uint32_t step, unsigned core, bool steers);
+  bool exchange_steering(bool steers) { return std::exchange(steers_, steers); }
 
   /// See Home::writer.
   std::uint32_t new_writer() { return ++writers_; }

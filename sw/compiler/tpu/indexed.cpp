@@ -49,7 +49,9 @@ class CombiningScatter {
     Formula clamp = Formula::of(cells);
     clamp.apply(ScalarOp::kMax, DataType::kI32, {0, clamp.constant(DataType::kI32, 0)});
     const Place safe = emitter_.tile(DataType::kI32, {count});
+    const bool steers = emitter_.exchange_steering(true);
     run_map(emitter_, {{count}, 0, clamp, safe});
+    emitter_.exchange_steering(steers);
     for (std::uint64_t first = 0; first < count; first += together_) {
       for (const Box& part : parts_) {
         const Shape shape = joined({std::min(together_, count - first)}, part.size);

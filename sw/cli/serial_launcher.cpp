@@ -33,15 +33,20 @@ class SerialLauncher : public Launcher {
                      });
     }
     Simulation::Outcome outcome;
-    const auto step = [&](const std::function<void()>& begin, const std::string& name, std::uint64_t flops) {
+    const auto step = [&](const std::function<void()>& begin, const std::string& name, std::uint64_t flops,
+                          bool shares_row = false) {
       const Cycles start = outcome.cycles;
       if (outcome.failures.empty()) {
         simulation_.wait_until(start);  // Posted writes outlast the last event.
         const Bytes moved = device_traffic(simulation_.units());
         begin();
         outcome = simulation_.run_dry(limit.value_or(Cycles::max()), tick);
-        steps_.push_back({name, outcome.cycles - start, flops});
-        steps_.back().memory_bytes = device_traffic(simulation_.units()) - moved;
+        add_to_rows(steps_,
+                    {.name = name,
+                     .cycles = outcome.cycles - start,
+                     .flops = flops,
+                     .memory_bytes = device_traffic(simulation_.units()) - moved},
+                    shares_row);
       }
     };
     if (staged_on_host(job_)) {
@@ -50,11 +55,11 @@ class SerialLauncher : public Launcher {
     if (job_.compiled && std::holds_alternative<CommandLaunch>(job_.launch)) {
       for (const CompiledSteps::Step& product : job_.compiled->steps) {
         for (const CommandLaunch& round : product.rounds) {
-          step([&] { simulation_.host().launch(round); }, product.name,
-               &round == product.rounds.data() ? product.flops : 0);
+          const bool first = &round == product.rounds.data();
+          step([&] { simulation_.host().launch(round); }, product.name, first ? product.flops : 0,
+               !first || product.shares_row);
         }
       }
-      steps_ = joined_by_name(std::move(steps_));
     } else {
       if (timer_) {
         timer_->start(outcome.cycles);

@@ -125,24 +125,24 @@ std::vector<RunRecord::Step> StepTimer::rows(Cycles end) {
     const Total& total = totals_[index];
     const std::uint64_t before = parts / mxus_.size();
     parts += total.parts;
-    steps.push_back({compiled_.steps[index].name, Cycles{parts / mxus_.size() - before}, total.flops});
-    steps.back().memory_bytes = total.memory * chips_;
+    add_to_rows(steps,
+                {.name = compiled_.steps[index].name,
+                 .cycles = Cycles{parts / mxus_.size() - before},
+                 .flops = total.flops,
+                 .memory_bytes = total.memory * chips_},
+                compiled_.steps[index].shares_row);
   }
-  return joined_by_name(std::move(steps));
+  return steps;
 }
 
-std::vector<RunRecord::Step> joined_by_name(std::vector<RunRecord::Step> steps) {
-  std::vector<RunRecord::Step> rows;
-  for (RunRecord::Step& step : steps) {
-    if (rows.empty() || rows.back().name != step.name) {
-      rows.push_back(std::move(step));
-      continue;
-    }
-    rows.back().cycles += step.cycles;
-    rows.back().flops += step.flops;
-    rows.back().memory_bytes = rows.back().memory_bytes.value_or(Bytes{}) + step.memory_bytes.value_or(Bytes{});
+void add_to_rows(std::vector<RunRecord::Step>& rows, RunRecord::Step step, bool shares_row) {
+  if (rows.empty() || !shares_row) {
+    rows.push_back(std::move(step));
+    return;
   }
-  return rows;
+  rows.back().cycles += step.cycles;
+  rows.back().flops += step.flops;
+  rows.back().memory_bytes = rows.back().memory_bytes.value_or(Bytes{}) + step.memory_bytes.value_or(Bytes{});
 }
 
 }  // namespace systole::cli

@@ -27,7 +27,7 @@ class StepTimer {
   /// The graph is launched now.
   void start(Cycles now) { counted_ = now; }
 
-  /// One for each run of steps with the same name. Their cycles add up to those from the start to `end`.
+  /// One for each run of steps that share a row. Their cycles add up to those from the start to `end`.
   std::vector<RunRecord::Step> rows(Cycles end);
 
  private:
@@ -59,7 +59,7 @@ class StepTimer {
   Cycles counted_;
 };
 
-/// Neighbours with the same name become one.
-std::vector<RunRecord::Step> joined_by_name(std::vector<RunRecord::Step> steps);
+/// Appends a step, or adds it to the last.
+void add_to_rows(std::vector<RunRecord::Step>& rows, RunRecord::Step step, bool shares_row);
 
 }  // namespace systole::cli

@@ -17,7 +17,12 @@ struct Lowered {
 };
 
 // What each back end asks of a plan, and the back ends. They throw InputError for what does not fit the platform. The
-// report has a row for each run of neighbouring steps with the same name; a row in a loop sums all its passes.
+// report has a row for each run of neighbouring steps with the same name and line; a row in a loop sums all its passes.
+
+inline bool shares_row(const Plan& plan, std::size_t step) {
+  return step > 0 && plan.steps[step - 1].name == plan.steps[step].name &&
+         plan.steps[step - 1].line == plan.steps[step].line;
+}
 
 PlanOptions plan_options_for(const TpuConfig& tpu);
 Lowered lower(const Plan& plan, const TpuConfig& tpu, const WorkloadRequest& request);

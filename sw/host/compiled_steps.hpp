@@ -17,6 +17,7 @@ struct CompiledSteps {
 
     /// On a bare array, its commands. Each round begins when the one before has ended.
     std::vector<CommandLaunch> rounds{};
+    bool shares_row = false;  ///< With the step before, in reports.
   };
 
   std::vector<Step> steps{};

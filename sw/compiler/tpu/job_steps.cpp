@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <systole/common/errors.hpp>
+#include <systole/compiler/backend.hpp>
 #include <systole/compiler/tpu/job_steps.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/host/operand_type.hpp>
@@ -58,7 +59,7 @@ CompiledSteps list_steps(const Plan& plan, const MxuConfig& mxu, unsigned chips,
   std::map<BufferId, std::uint32_t> arriving;  // The collectives whose results nothing has read yet.
   for (std::uint32_t index = 0; index < plan.steps.size(); ++index) {
     const Step& step = plan.steps[index];
-    compiled.steps.push_back({step.name, step.flops * chips, index + 1});
+    compiled.steps.push_back({step.name, step.flops * chips, index + 1, {}, shares_row(plan, index)});
     job.flops += step.flops * chips;
     for (const BufferId id : step.reads()) {
       if (const auto collective = arriving.extract(id)) {

@@ -98,6 +98,12 @@ def test_every_chip_gets_the_same_rounded_sum(kernel):
     np.testing.assert_allclose(y[0], x.sum(0), atol=0.08)
 
 
+def test_the_check_finds_a_partial_sum_that_overflowed():
+    np.save("x.npy", np.array([60000, 60000, -60000, -60000], np.float16))
+    done = systole("run all-reduce --slice 4 --kernel low-latency --in x=x.npy --check", status=1)
+    assert "is inf, expected 0" in done.stderr
+
+
 @pytest.mark.parametrize(
     "how, dtype, fold",
     [("max", "int8", np.maximum), ("min", "uint32", np.minimum), ("product", "uint8", np.multiply),

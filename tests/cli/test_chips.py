@@ -133,13 +133,13 @@ def test_a_dma_from_cmem_takes_its_ports_time():
 
 @pytest.mark.parametrize("preset, bytes_per_us", [("tpu-v5e", 16e3), ("tpu-v6e", 32e3)])
 def test_from_host_adds_the_links_time_around_the_kernel(preset, bytes_per_us):
-    command = f"matmul -p {preset} --m 1024 --n 2048 --k 512"
+    command = f"matmul -p {preset} --m 1024 --n 2048 --k 512 --set hbm.t_rfc=0ns"  # Refreshes would fall elsewhere.
     plain, staged = report(f"{command} --timing-only"), report(f"{command} --from-host --check")
     inputs, outputs = 2 * 512 * (1024 + 2048), 2 * 1024 * 2048
     assert [step["name"] for step in staged["steps"]] == ["host-to-device", "matmul", "device-to-host"]
     sent, kernel, fetched = (step["time_us"] for step in staged["steps"])
     assert 0 < sent - inputs / bytes_per_us < 3 and 0 < fetched - outputs / bytes_per_us < 3
-    assert kernel == pytest.approx(plain["time_us"], abs=0.3)  # It may meet one refresh more.
+    assert kernel == pytest.approx(plain["time_us"], abs=0.05)
     assert sum(step["cycles"] for step in staged["steps"]) == staged["cycles"]
     assert staged["memory"]["host"] == {"read_bytes": inputs, "write_bytes": outputs}
     assert (staged["check"], staged["bound"], staged["flops"]) == ("pass", "pcie", plain["flops"])

@@ -8,12 +8,12 @@ Link::Link(const sc_core::sc_module_name& name, const Config& config, SharedCloc
     : Unit(name, "link", config.clock, std::move(clock)),
       near("near", *this),
       far("far"),
-      config_(config),
+      outward_(config, this->name()),
+      inward_(config, this->name()),
       busy_probe_(declare_probe({"busy", ProbeKind::kSpans, 1})) {
-  require(config.bandwidth > Bandwidth{}, this->name(), "bandwidth must be above 0");
-  require(config.latency <= kLongestDelay, this->name(), "latency must be at most 2^40 cycles");
-  declare_counter("read_bytes", [this] { return inward_.carried.count(); });
-  declare_counter("write_bytes", [this] { return outward_.carried.count(); });
+  require(config.buffer == Bytes::max(), this->name(), "a Link has no finite buffer; use a NetworkRouter of two nodes");
+  declare_counter("read_bytes", [this] { return inward_.data().count(); });
+  declare_counter("write_bytes", [this] { return outward_.data().count(); });
 }
 
 void Link::transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) {
@@ -26,18 +26,14 @@ void Link::transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay)
 }
 
 Cycles Link::cross(Wires& wires, Cycles at, Bytes size) {
-  if (size == Bytes{}) {
-    return at + config_.latency;
+  wires.forget_before(clock().now());
+  const Cycles sent = wires.take(at, size).to;
+  if (sent > at) {
+    busy_.forget_before(clock().now().count());
+    busy_.cover(at.count(), sent.count());
+    busy_probe_.span(at, sent);
   }
-  const std::uint64_t rate = config_.bandwidth.count();
-  const std::uint64_t hertz = clock().frequency().count();
-  wires.taken.forget_before(scale_up(clock().now().count(), rate, hertz));
-  wires.carried += size;
-  const Cycles sent{scale_up(wires.taken.reserve(scale_up(at.count(), rate, hertz), size.count()), hertz, rate)};
-  busy_.forget_before(clock().now().count());
-  busy_.cover(at.count(), sent.count());
-  busy_probe_.span(at, sent);
-  return sent + config_.latency;
+  return sent + wires.config().latency;
 }
 
 std::vector<std::pair<State, Cycles>> Link::cycles_before(Cycles end) const {

@@ -3,12 +3,13 @@
 #include <systole/common/sockets.hpp>
 #include <systole/common/timeline.hpp>
 #include <systole/common/unit.hpp>
-#include <systole/link/link_config.hpp>
+#include <systole/link/wires.hpp>
 
 namespace systole {
 
 /// A full-duplex link, such as PCIe, between initiators and a target. Written data takes the outward wires and read
-/// data the inward ones; requests and responses cost only the latency. It refuses DMI, which would skip the wires.
+/// data the inward ones; a request or a response is one empty packet. It refuses DMI, which would skip the wires.
+/// It never waits, so it has no finite buffer: for that, use a NetworkRouter of two nodes.
 class Link : public Unit, private TargetHandler {
  public:
   using Config = LinkConfig;
@@ -21,11 +22,6 @@ class Link : public Unit, private TargetHandler {
   Cycles last_active() const override { return Cycles{busy_.end()}; }
 
  private:
-  struct Wires {
-    Timeline taken;  ///< In byte times since cycle 0.
-    Bytes carried;
-  };
-
   void transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) override;
   unsigned debug(tlm::tlm_generic_payload& payload) override { return far->transport_dbg(payload); }
   std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const override;
@@ -33,7 +29,6 @@ class Link : public Unit, private TargetHandler {
   /// The cycle in which `size` bytes, ready in cycle `at`, have reached the other end.
   Cycles cross(Wires& wires, Cycles at, Bytes size);
 
-  Config config_;
   Wires outward_;
   Wires inward_;
   Timeline busy_;

@@ -49,6 +49,23 @@ TEST_F(LinkTest, TheTargetsTimeAddsWhetherItWaitsOrAnnotates) {
   });
 }
 
+TEST(Link, EachPacketAddsItsOverheadAndAnAnswerIsOnePacket) {
+  Host host;
+  Link link("link", {.bandwidth = 4_GBps, .latency = 100_cycles, .payload = 100_B, .overhead = 20_B});
+  ForeignMemory memory;
+  host.socket.bind(link.near);
+  link.far.bind(memory.socket);
+  host.run([&] {
+    host.send(write_of(0, pattern(920)));
+    EXPECT_EQ(host.delay, ns(200 + 230 + 50 + 5));
+  });
+  sc_core::sc_start();
+}
+
+TEST(Link, RefusesAFiniteBuffer) {
+  EXPECT_THAT(refusal<Link>([](LinkConfig& config) { config.buffer = 4_KiB; }), testing::HasSubstr("NetworkRouter"));
+}
+
 TEST_F(LinkTest, ErrorsAndDebugAccessesCarryNoData) {
   memory.failing = {8, 1_B};
   simulate([&] {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <systole/bus/router.hpp>
 #include <systole/common/errors.hpp>
 
@@ -26,19 +27,22 @@ class Router::Output : public InitiatorHandler {
 class Router::Input : public TargetHandler {
  public:
   Input(Router& router, const std::string& name, Address offset)
-      : socket(name.c_str(), *this), router_(router), offset_(offset) {}
+      : offset_(offset), router_(router), socket_(name.c_str(), *this) {}
+
+  TargetSocket& socket() { return socket_; }
 
   void transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) override {
     const Address address = payload.get_address();
-    Output* output = route(address);
+    const Shortcut way = way_to(address, shortcuts_[payload.is_write() ? 1 : 0]);
+    const Address within = address + offset_ - way.window.base;
     const StridedRange range = footprint(payload);
-    if (output == nullptr || !range.valid() || range.end() - 1 - address > output->last() - (address + offset_)) {
+    if (way.target == nullptr || !range.valid() || range.end() - address > way.window.size.count() - within) {
       payload.set_response_status(tlm::TLM_ADDRESS_ERROR_RESPONSE);
       return;
     }
-    payload.set_address(address + offset_ - output->window.base);
-    output->socket->b_transport(payload, delay);
-    if (router_.latency_ > Cycles{}) {
+    payload.set_address(within);
+    way.target->b_transport(payload, delay);
+    if (delays_) {
       delay = router_.clock_->until(router_.clock_->now(delay) + router_.latency_);
     }
   }
@@ -86,13 +90,25 @@ class Router::Input : public TargetHandler {
     last = std::min(last, output.window.size.count() - 1);
     if (first <= last && output.window.base + last >= offset_) {
       const auto [from, to] = seen_from_here(output, first, last);
-      socket->invalidate_direct_mem_ptr(from, to);
+      socket_->invalidate_direct_mem_ptr(from, to);
     }
   }
 
-  TargetSocket socket;
-
  private:
+  /// Where the last read, or write, went. In a pod each router is out of the host's cache, and decoding is slow.
+  struct Shortcut {
+    AddressRange window{};
+    tlm::tlm_fw_transport_if<>* target = nullptr;
+  };
+
+  Shortcut way_to(Address address, Shortcut& last) {
+    if (address + offset_ < address || !last.window.holds(address + offset_)) {
+      Output* output = route(address);
+      last = output == nullptr ? Shortcut{} : Shortcut{output->window, output->socket.operator->()};
+    }
+    return last;
+  }
+
   Output* route(Address address) const {
     return address + offset_ < address ? nullptr : router_.decode(address + offset_);
   }
@@ -103,8 +119,11 @@ class Router::Input : public TargetHandler {
     return {std::max(base + first, offset_) - offset_, base + std::min(last, output.window.size.count() - 1) - offset_};
   }
 
-  Router& router_;
+  std::array<Shortcut, 2> shortcuts_{};
   Address offset_;
+  Router& router_;
+  bool delays_ = router_.latency_ > Cycles{};
+  TargetSocket socket_;
 };
 
 void Router::Output::invalidate(sc_dt::uint64 first, sc_dt::uint64 last) {
@@ -126,6 +145,8 @@ Router::Router(const sc_core::sc_module_name& name, const Config& config, Shared
     by_address_.push_back(outputs_.back().get());
   }
   std::ranges::sort(by_address_, {}, [](const Output* output) { return output->window.base; });
+  std::ranges::transform(by_address_, std::back_inserter(bases_),
+                         [](const Output* output) { return output->window.base; });
   for (std::size_t i = 1; i < by_address_.size(); ++i) {
     require(by_address_[i - 1]->last() < by_address_[i]->window.base, this->name(),
             fmt::format("two windows overlap at {:#x}", by_address_[i]->window.base));
@@ -134,13 +155,12 @@ Router::Router(const sc_core::sc_module_name& name, const Config& config, Shared
 
 Router::~Router() = default;
 
-TargetSocket& Router::input(std::size_t index) { return inputs_.at(index)->socket; }
+TargetSocket& Router::input(std::size_t index) { return inputs_.at(index)->socket(); }
 InitiatorSocket& Router::output(std::size_t index) { return outputs_.at(index)->socket; }
 
 Router::Output* Router::decode(Address address) const {
-  const auto after =
-      std::ranges::upper_bound(by_address_, address, {}, [](const Output* output) { return output->window.base; });
-  return after != by_address_.begin() && (*std::prev(after))->window.holds(address) ? *std::prev(after) : nullptr;
+  const auto after = static_cast<std::size_t>(std::ranges::upper_bound(bases_, address) - bases_.begin());
+  return after > 0 && by_address_[after - 1]->window.holds(address) ? by_address_[after - 1] : nullptr;
 }
 
 }  // namespace systole

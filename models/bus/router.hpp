@@ -36,6 +36,7 @@ class Router : public sc_core::sc_module {
   std::vector<std::unique_ptr<Input>> inputs_;
   std::vector<std::unique_ptr<Output>> outputs_;
   std::vector<Output*> by_address_;
+  std::vector<Address> bases_;  ///< Of those, side by side for the search.
 };
 
 }  // namespace systole

@@ -27,7 +27,12 @@ ActiveUnit::ActiveUnit(const sc_core::sc_module_name& name, std::string_view kin
 
   declare_counter("read_bytes", [this] { return port_.moved(Direction::kRead).count(); });
   declare_counter("write_bytes", [this] { return port_.moved(Direction::kWrite).count(); });
-  on_change(reset, "follow_reset", [this] { follow_reset(); });
+}
+
+void ActiveUnit::end_of_elaboration() {
+  if (reset.size() > 0) {
+    on_change(reset, "follow_reset", [this] { follow_reset(); });
+  }
 }
 
 void ActiveUnit::wake(Cycles now) {

@@ -21,6 +21,10 @@ class ActiveUnit : public Unit {
   OptionalIn<bool> reset;  ///< Drops all work, and any fault. Counters run on.
 
   std::vector<hal::Register> register_map() const { return bank_.registers(); }
+
+  /// As RegisterBank::latch. The unit looks at these only when another register is written.
+  std::uint64_t* latch(Address offset) { return bank_.latch(offset); }
+
   Cycles last_active() const override { return account_.since(); }
 
  protected:
@@ -59,6 +63,7 @@ class ActiveUnit : public Unit {
   void enter(State next, Cycles at) { account_.enter(next, at); }
 
   std::vector<std::pair<State, Cycles>> cycles_before(Cycles end) const override { return account_.before(end); }
+  void end_of_elaboration() override;
 
  private:
   std::uint64_t full_status() const { return status() | (fault() ? hal::unit::kFault : 0); }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
-#include <boost/container/static_vector.hpp>
 #include <cstring>
 #include <string_view>
 #include <systole/common/strided_range.hpp>
 #include <systole/hal/queue_registers.hpp>
+#include <vector>
 
 namespace systole {
 
@@ -15,8 +15,8 @@ struct Command {
   hal::Site site{};
   hal::Sync sync{};
   std::array<std::uint64_t, hal::queue::kDescriptorWords> words{};
-  boost::container::static_vector<StridedRange, 10> reads{};
-  boost::container::static_vector<StridedRange, 10> writes{};
+  std::vector<StridedRange> reads{};
+  std::vector<StridedRange> writes{};
   Cycles submitted{};
   Cycles started{};
   Cycles startup{};   ///< From its start to its first request, if the unit has such a delay.

@@ -79,7 +79,7 @@ void CommandUnit::submit(Cycles at) {
     fail({fmt::format("command {}: {}", command.id, *problem), command.site});
     return;
   }
-  commands_.push_back(command);
+  commands_.push_back(std::move(command));
   depth_probe_.set(clock().now(), commands_.size());
   for (CommandObserver* observer : observers_) {
     observer->on_submitted(name(), commands_.back());

@@ -5,16 +5,19 @@
 #include <numeric>
 #include <systole/common/cycle_clock.hpp>
 #include <systole/common/errors.hpp>
+#include <systole/common/wakeup_queue.hpp>
 
 namespace systole {
 
 CycleClock::CycleClock(const sc_core::sc_module_name& name, Frequency frequency)
-    : sc_module(name), frequency_(frequency) {
+    : sc_module(name), frequency_(frequency), wakeups_(std::make_unique<WakeupQueue>()) {
   require(frequency > Frequency{} && frequency <= 1000_GHz, this->name(), "the clock must be from 1 Hz to 1 THz");
   SC_METHOD(run);
   sensitive << next_;
   dont_initialize();
 }
+
+CycleClock::~CycleClock() = default;
 
 const CycleClock::Ratio& CycleClock::ratio() const {
   if (ratio_.ticks == 0) {
@@ -56,28 +59,27 @@ void CycleClock::halt() {
   next_.cancel();
 }
 
-void CycleClock::schedule(Wakeup wakeup) {
-  wakeups_.push(wakeup);
+void CycleClock::schedule(Cycles at, std::uint32_t alarm) {
+  wakeups_->push({at, alarm});
   if (!running_ && !halted_) {
-    next_.notify(until(std::max(wakeup.at, now())));
+    next_.notify(until(std::max(at, now())));
   }
 }
 
-bool CycleClock::stale(const Wakeup& wakeup) const {
-  const Alarm* alarm = alarms_[wakeup.alarm];
-  return alarm == nullptr || alarm->due_ != wakeup.at;
+bool CycleClock::stale(Cycles at, std::uint32_t alarm) const {
+  return alarms_[alarm] == nullptr || alarms_[alarm]->due_ != at;
 }
 
 void CycleClock::notify_next() {
   if (running_ || halted_) {
     return;
   }
-  while (!wakeups_.empty() && stale(wakeups_.top())) {
-    wakeups_.pop();
+  while (!wakeups_->empty() && stale(wakeups_->top().at, wakeups_->top().number)) {
+    wakeups_->pop();
   }
   next_.cancel();
-  if (!wakeups_.empty()) {
-    next_.notify(until(std::max(wakeups_.top().at, now())));
+  if (!wakeups_->empty()) {
+    next_.notify(until(std::max(wakeups_->top().at, now())));
   }
 }
 
@@ -85,16 +87,16 @@ void CycleClock::run() {
   const Cycles cycle = now();
   running_cycle_ = cycle;
   running_ = true;
-  while (!wakeups_.empty() && !halted_) {
-    const Wakeup wakeup = wakeups_.top();
-    if (stale(wakeup)) {
-      wakeups_.pop();
+  while (!wakeups_->empty() && !halted_) {
+    const WakeupQueue::Entry wakeup = wakeups_->top();
+    if (stale(wakeup.at, wakeup.number)) {
+      wakeups_->pop();
     } else if (wakeup.at > cycle) {
       next_.notify(until(wakeup.at));
       break;
     } else {
-      wakeups_.pop();
-      Alarm& alarm = *alarms_[wakeup.alarm];
+      wakeups_->pop();
+      Alarm& alarm = *alarms_[wakeup.number];
       alarm.due_ = Cycles::max();
       alarm.action_(cycle);
     }

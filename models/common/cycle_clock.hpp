@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <queue>
 #include <systemc>
 #include <systole/common/units.hpp>
 #include <vector>
@@ -10,6 +9,7 @@
 namespace systole {
 
 class Alarm;
+class WakeupQueue;
 
 /// The most that a latency in a config may be, so that sums of cycles cannot overflow.
 inline constexpr Cycles kLongestDelay{1ULL << 40U};
@@ -20,6 +20,7 @@ inline constexpr Cycles kLongestDelay{1ULL << 40U};
 class CycleClock : public sc_core::sc_module {
  public:
   CycleClock(const sc_core::sc_module_name& name, Frequency frequency);
+  ~CycleClock() override;
 
   Frequency frequency() const { return frequency_; }
 
@@ -47,23 +48,17 @@ class CycleClock : public sc_core::sc_module {
     std::uint64_t cycles = 0;
   };
 
-  struct Wakeup {
-    Cycles at;
-    std::uint32_t alarm;
-    auto operator<=>(const Wakeup&) const = default;
-  };
-
   void end_of_elaboration() override { ratio(); }
   const Ratio& ratio() const;
-  void schedule(Wakeup wakeup);
-  bool stale(const Wakeup& wakeup) const;
+  void schedule(Cycles at, std::uint32_t alarm);
+  bool stale(Cycles at, std::uint32_t alarm) const;
   void notify_next();
   void run();
 
   Frequency frequency_;
   mutable Ratio ratio_;  ///< Found late: until elaboration ends the host may still set the time resolution.
   std::vector<Alarm*> alarms_;
-  std::priority_queue<Wakeup, std::vector<Wakeup>, std::greater<>> wakeups_;
+  std::unique_ptr<WakeupQueue> wakeups_;
   sc_core::sc_event next_;
   Cycles running_cycle_;
   bool running_ = false;
@@ -87,7 +82,7 @@ class Alarm {
   void wake_at(Cycles cycle) {
     if (cycle < due_) {
       due_ = cycle;
-      clock_.schedule({cycle, index_});
+      clock_.schedule(cycle, index_);
     }
   }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <deque>
+#include <list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -59,6 +59,9 @@ class MemoryPort {
   const PortConfig& config() const { return config_; }
   Bytes moved(Direction direction) const { return lane(direction).moved; }
 
+  /// For bytes that the owner has moved by a shorter way.
+  void count_moved(Direction direction, Bytes size) { lane(direction).moved += size; }
+
  private:
   struct Transfer {
     StridedRange range;
@@ -77,9 +80,10 @@ class MemoryPort {
 
   class Burster;
 
+  /// Lists, since a pod has a million of them and most stay empty.
   struct Lane {
-    std::deque<Transfer> waiting;
-    std::deque<Flight> flights;
+    std::list<Transfer> waiting;
+    std::list<Flight> flights;
     std::vector<std::unique_ptr<Burster>> bursters;
     Bytes in_flight;
     Bytes moved;

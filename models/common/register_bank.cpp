@@ -6,6 +6,7 @@ namespace systole {
 namespace {
 
 constexpr unsigned kWord = 8;
+constexpr unsigned kAllLanes = (1U << kWord) - 1;
 
 /// Whether the payload's bytes lie where registers can.
 bool addressable(const tlm::tlm_generic_payload& payload) { return payload.get_address() < (1ULL << 32U); }
@@ -21,18 +22,23 @@ void RegisterBank::constant(const hal::Register& which, std::uint64_t value) {
 
 void RegisterBank::computed(hal::Register which, Reader read, std::optional<std::size_t> count) {
   which.count = static_cast<std::uint32_t>(count.value_or(which.count));
-  add({.declaration = which, .read = std::move(read)});
+  add({.declaration = which, .behaviour = std::move(read)});
 }
 
 void RegisterBank::stored(const hal::Register& which, std::span<std::uint64_t> words, Action changed) {
-  add({.declaration = which, .words = words.first(which.count).data(), .written = std::move(changed)});
+  Entry entry{.declaration = which, .words = words.first(which.count).data()};
+  if (changed) {
+    entry.behaviour = std::move(changed);
+  }
+  add(std::move(entry));
 }
 
 void RegisterBank::action(const hal::Register& which, Action act) {
-  add({.declaration = which, .written = std::move(act)});
+  add({.declaration = which, .behaviour = std::move(act)});
 }
 
 void RegisterBank::add(Entry entry) {
+  entries_.reserve(entries_.size() + 1);  // Spare room would be a twentieth of a pod's memory.
   const auto place = std::ranges::upper_bound(entries_, entry.declaration.offset, {},
                                               [](const Entry& other) { return other.declaration.offset; });
   entries_.insert(place, std::move(entry));
@@ -47,15 +53,8 @@ std::vector<hal::Register> RegisterBank::registers() const {
   return all;
 }
 
-RegisterBank::Slice RegisterBank::slice(const tlm::tlm_generic_payload& payload, Address word, bool use_enables) {
-  Slice result{nullptr, 0, 0, word - payload.get_address()};
-  use_enables = use_enables && payload.get_byte_enable_ptr() != nullptr;
-  for (unsigned lane = 0; lane < kWord; ++lane) {
-    const std::size_t byte = result.start + lane;
-    if (byte < payload.get_data_length() && (!use_enables || byte_enabled(payload, byte))) {
-      result.lanes |= 1U << lane;
-    }
-  }
+RegisterBank::Slice RegisterBank::word_at(Address word) {
+  Slice result{nullptr, 0, kAllLanes, 0};
   const auto after = std::ranges::upper_bound(entries_, word, {},
                                               [](const Entry& entry) -> Address { return entry.declaration.offset; });
   if (after != entries_.begin()) {
@@ -64,6 +63,30 @@ RegisterBank::Slice RegisterBank::slice(const tlm::tlm_generic_payload& payload,
     result.entry = result.index < entry.declaration.count ? &entry : nullptr;
   }
   return result;
+}
+
+RegisterBank::Slice RegisterBank::slice(const tlm::tlm_generic_payload& payload, Address word, bool use_enables) {
+  Slice result = word_at(word);
+  result.start = word - payload.get_address();
+  use_enables = use_enables && payload.get_byte_enable_ptr() != nullptr;
+  if (result.start == 0 && payload.get_data_length() >= kWord && !use_enables) {
+    return result;
+  }
+  for (unsigned lane = 0; lane < kWord; ++lane) {
+    const std::size_t byte = result.start + lane;
+    if (byte >= payload.get_data_length() || (use_enables && !byte_enabled(payload, byte))) {
+      result.lanes &= ~(1U << lane);
+    }
+  }
+  return result;
+}
+
+std::uint64_t* RegisterBank::latch(Address offset) {
+  const Slice part = word_at(offset);
+  const bool plain = offset % kWord == 0 && part.entry != nullptr &&
+                     std::holds_alternative<std::monostate>(part.entry->behaviour) &&
+                     part.entry->declaration.access != hal::Access::kRead;
+  return plain ? part.entry->words + part.index : nullptr;
 }
 
 tlm::tlm_response_status RegisterBank::check(const tlm::tlm_generic_payload& payload) {
@@ -96,7 +119,8 @@ tlm::tlm_response_status RegisterBank::check(const tlm::tlm_generic_payload& pay
 
 void RegisterBank::read(const Slice& slice, unsigned char* data) {
   const Entry& entry = *slice.entry;
-  const std::uint64_t value = entry.words != nullptr ? entry.words[slice.index] : entry.read(slice.index);
+  const std::uint64_t value =
+      entry.words != nullptr ? entry.words[slice.index] : std::get<Reader>(entry.behaviour)(slice.index);
   for (unsigned lane = 0; lane < kWord; ++lane) {
     if ((slice.lanes >> lane & 1U) != 0) {
       data[slice.start + lane] = static_cast<unsigned char>(value >> (8 * lane));
@@ -106,16 +130,17 @@ void RegisterBank::read(const Slice& slice, unsigned char* data) {
 
 void RegisterBank::write(const Slice& slice, const unsigned char* data, Cycles at) {
   Entry& entry = *slice.entry;
-  std::uint64_t& value = entry.words != nullptr ? entry.words[slice.index] : entry.latch;
+  std::uint64_t& value = entry.words != nullptr ? entry.words[slice.index] : entry.upper;
   for (unsigned lane = 0; lane < kWord; ++lane) {
     if ((slice.lanes >> lane & 1U) != 0) {
       value = (value & ~(0xffULL << (8 * lane))) | std::uint64_t{data[slice.start + lane]} << (8 * lane);
     }
   }
-  if (entry.words == nullptr && (slice.lanes & 1U) != 0) {
-    entry.written(std::exchange(entry.latch, 0), at);
-  } else if (entry.words != nullptr && entry.written) {
-    entry.written(value, at);
+  const Action* written = std::get_if<Action>(&entry.behaviour);
+  if (written != nullptr && entry.words != nullptr) {
+    (*written)(value, at);
+  } else if (written != nullptr && (slice.lanes & 1U) != 0) {
+    (*written)(std::exchange(entry.upper, 0), at);
   }
 }
 
@@ -146,7 +171,7 @@ unsigned RegisterBank::debug(tlm::tlm_generic_payload& payload) {
     }
     if (payload.is_read() && part.entry->declaration.access != hal::Access::kWrite) {
       read(part, payload.get_data_ptr());
-    } else if (payload.is_write() && part.entry->words != nullptr && !part.entry->written) {
+    } else if (payload.is_write() && std::holds_alternative<std::monostate>(part.entry->behaviour)) {
       write(part, payload.get_data_ptr(), {});
     } else {
       break;

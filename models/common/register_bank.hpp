@@ -5,6 +5,7 @@
 #include <systole/common/cycle_clock.hpp>
 #include <systole/common/sockets.hpp>
 #include <systole/hal/register.hpp>
+#include <variant>
 #include <vector>
 
 namespace systole {
@@ -34,16 +35,18 @@ class RegisterBank : public TargetHandler {
   /// In order of address.
   std::vector<hal::Register> registers() const;
 
+  /// Where a register is kept, if a write to it does nothing else. Otherwise null.
+  std::uint64_t* latch(Address offset);
+
   void transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) override;
   unsigned debug(tlm::tlm_generic_payload& payload) override;
 
  private:
   struct Entry {
     hal::Register declaration;
-    Reader read{};
     std::uint64_t* words = nullptr;
-    Action written{};
-    std::uint64_t latch = 0;  ///< Upper bytes written to an action that has yet to fire.
+    std::variant<std::monostate, Reader, Action> behaviour{};
+    std::uint64_t upper = 0;  ///< Bytes written to an action that has yet to fire.
   };
 
   /// The part of a payload that falls in one register.
@@ -55,6 +58,7 @@ class RegisterBank : public TargetHandler {
   };
 
   void add(Entry entry);
+  Slice word_at(Address word);
   Slice slice(const tlm::tlm_generic_payload& payload, Address word, bool use_enables);
   tlm::tlm_response_status check(const tlm::tlm_generic_payload& payload);
   static void read(const Slice& slice, unsigned char* data);

@@ -18,7 +18,8 @@ Network::LinkId Network::add_link(Node from, Node to, const LinkConfig& config, 
   Vertex& destination = nodes_.at(to);
   links_.push_back({from, to, Wires(config, source.name.c_str()), std::move(medium)});
   source.out.push_back(id);
-  destination.in.push_back(id);
+  destination.senders.push_back(from);
+  ends_.push_back(to);
   return id;
 }
 
@@ -49,8 +50,8 @@ const std::vector<std::uint16_t>& Network::hops_to(Node to) const {
     if (node != to && !nodes_[node].forwards) {
       continue;
     }
-    for (const LinkId id : nodes_[node].in) {
-      if (const Node from = links_[id].from; table[from] == kNoRoute && table[node] + 1U < kNoRoute) {
+    for (const Node from : nodes_[node].senders) {
+      if (table[from] == kNoRoute && table[node] + 1U < kNoRoute) {
         table[from] = static_cast<std::uint16_t>(table[node] + 1);
         reached.push_back(from);
       }
@@ -63,8 +64,8 @@ unsigned Network::hops(Node from, Node to) const {
   if (from == to) {
     return 0;
   }
-  const auto is_direct = [&](LinkId id) { return links_[id].to == to; };
-  return nodes_[to].hops_from.empty() && std::ranges::any_of(nodes_[from].out, is_direct) ? 1 : hops_to(to)[from];
+  const auto is_direct = [&](LinkId id) { return ends_[id] == to; };
+  return std::ranges::any_of(nodes_[from].out, is_direct) ? 1 : hops_to(to)[from];
 }
 
 unsigned Network::route_length(Node from, Node to) const {
@@ -76,7 +77,7 @@ unsigned Network::route_length(Node from, Node to) const {
 }
 
 bool Network::leads_to(LinkId id, Node to, unsigned hops) const {
-  const Node next = links_[id].to;
+  const Node next = ends_[id];
   return hops == 1 ? next == to : nodes_[next].forwards && hops_to(to)[next] + 1U == hops;
 }
 

@@ -98,7 +98,7 @@ class Network {
     std::string name;
     bool forwards;
     std::vector<LinkId> out{};
-    std::vector<LinkId> in{};
+    std::vector<Node> senders{};
     mutable std::vector<std::uint16_t> hops_from{};  ///< By node; empty until it is needed.
   };
 
@@ -107,6 +107,7 @@ class Network {
 
   std::vector<Vertex> nodes_;
   std::vector<Link> links_;
+  std::vector<Node> ends_;  ///< Each link's `to` again, side by side for the searches.
   Cycles now_;
   Cycles jitter_;
   std::uint64_t random_ = 0;

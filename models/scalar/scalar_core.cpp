@@ -21,6 +21,8 @@ constexpr Bytes kLargestImage = 256_MiB;
 /// How far the core runs ahead while nothing outside can reach it.
 constexpr Cycles kQuantum{16384};
 
+constexpr auto kBaseOf = &std::pair<Address, ActiveUnit*>::first;
+
 /// Whether the code may install a trap handler or poll the interrupt lines. A false alarm costs only speed.
 bool may_watch_interrupts(std::span<const std::byte> code) {
   for (std::size_t at = 0; at + 4 <= code.size(); at += 2) {
@@ -190,6 +192,10 @@ void ScalarCore::depend_on(Unit& unit) {
   });
 }
 
+void ScalarCore::own_latches(Address base, ActiveUnit& unit) {
+  latch_owners_.emplace(std::ranges::upper_bound(latch_owners_, base, {}, kBaseOf), base, &unit);
+}
+
 void ScalarCore::start(Cycles at) {
   if (stopped()) {
     return;
@@ -275,13 +281,41 @@ Hart::Stop ScalarCore::run(Cycles now) {
   // An interrupt must find the core where it really is, and a line that is high now may have fallen by the next wfi.
   const bool in_step = watches_interrupts_ || software_line_ || external_line_ || hart_->csr(kMtvec) != 0;
   const Cycles until = now + (in_step ? 1_cycles : kQuantum);
-  const Hart::Stop stop = pc_probe_.watched() || debugger_ != nullptr ? run_by_instruction(until) : hart_->run(until);
+  const bool watched = pc_probe_.watched() || debugger_ != nullptr;
+  Hart::Stop stop = watched ? run_by_instruction(until) : hart_->run(until);
+  std::uint64_t latched = 0;
+  for (; !watched && !in_step && stop == Hart::Stop::kAccess && store_to_latch(); ++latched) {
+    stop = hart_->run(until);
+  }
   if (watchdog_ != nullptr) {
     // A debugger's single steps must weigh what the same instructions do in one go.
     const bool costly = in_step || (stop == Hart::Stop::kAccess && hart_->now() == now);
-    watchdog_->charge((hart_->now() - now).count() + (costly ? Watchdog::kWake : 0));
+    watchdog_->charge((hart_->now() - now).count() + (costly ? Watchdog::kWake : 0) + latched * (Watchdog::kWake - 1));
   }
   return stop;
+}
+
+bool ScalarCore::store_to_latch() {
+  const Hart::Access& access = hart_->access();
+  if (access.direction != Direction::kWrite || access.size != 8_B) {
+    return false;
+  }
+  const auto after = std::ranges::upper_bound(latch_owners_, access.address, {}, kBaseOf);
+  if (after == latch_owners_.begin()) {
+    return false;
+  }
+  const auto [base, unit] = *std::prev(after);
+  std::uint64_t* const latch = unit->latch(access.address - base);
+  if (latch == nullptr || (allowed_ && !allowed_(StridedRange::contiguous(access.address, access.size)))) {
+    return false;
+  }
+  if (access_handler_) {
+    access_handler_(access, hart_->pc());
+  }
+  *latch = access.data;
+  port().count_moved(Direction::kWrite, access.size);
+  hart_->complete_access();
+  return true;
 }
 
 Hart::Stop ScalarCore::run_by_instruction(Cycles until) {

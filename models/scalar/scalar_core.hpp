@@ -7,6 +7,8 @@
 #include <systole/hal/control_registers.hpp>
 #include <systole/scalar/hart.hpp>
 #include <systole/scalar/scalar_config.hpp>
+#include <utility>
+#include <vector>
 
 namespace systole {
 
@@ -46,6 +48,10 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
 
   /// From now on a fault in the unit stops running firmware too, which would otherwise wait for it for ever.
   void depend_on(Unit& unit);
+
+  /// Says that the core's port reaches the unit's registers at `base` in no time, and that nothing else uses its
+  /// descriptor while firmware runs. Stores to that then need not fall into step, which changes no cycle.
+  void own_latches(Address base, ActiveUnit& unit);
 
   std::uint64_t argument(std::size_t index) const { return arguments_.at(index); }
 
@@ -93,6 +99,7 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   bool finish_access();
   void begin_access();
   Hart::Stop run(Cycles now);
+  bool store_to_latch();
   void follow_interrupts();
   Hart::Stop run_by_instruction(Cycles until);
   bool show_debugger();
@@ -110,6 +117,7 @@ class ScalarCore : public ActiveUnit, private TargetHandler {
   Address image_ = 0;
   std::array<std::uint64_t, hal::control::kArgumentWords> arguments_{};
 
+  std::vector<std::pair<Address, ActiveUnit*>> latch_owners_;  ///< In order of address.
   std::optional<MemoryPort::Ticket> access_;
   std::uint64_t access_data_ = 0;
   std::function<void(const Hart::Access&, Address)> access_handler_;

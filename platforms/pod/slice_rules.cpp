@@ -46,10 +46,11 @@ std::string shape_text(const IciConfig& ici, const SliceSizes& longest_first) {
 }
 
 /// Those with the nearest number of chips, and of those the most alike. Beyond one cube, only whole cubes are offered.
-std::string nearest_shapes(const IciConfig& ici, const SliceSizes& wanted, bool twisted) {
+std::string nearest_shapes(const IciConfig& ici, const SliceSizes& wanted, bool twisted,
+                           std::uint64_t most = kMostChips) {
   constexpr std::size_t kOffered = 3;
   constexpr std::uint64_t kCube = 64;
-  const std::uint64_t chips = product_of(longest_first(ici.pod));
+  const std::uint64_t chips = std::min(product_of(longest_first(ici.pod)), most);
   const auto apart = [](std::uint64_t one, std::uint64_t other) {
     return std::abs(std::log(static_cast<double>(one) / static_cast<double>(other)));
   };
@@ -62,7 +63,7 @@ std::string nearest_shapes(const IciConfig& ici, const SliceSizes& wanted, bool 
     }
   };
   const SliceSizes pod = longest_first(ici.pod);
-  for (std::uint64_t a = 1; a <= 2 * pod[0]; ++a) {
+  for (std::uint64_t a = 1; a <= std::min(2 * pod[0], chips); ++a) {
     for (std::uint64_t b = 1; b <= std::min(a, chips / a); ++b) {
       for (std::uint64_t c = 1; c <= std::min(b, chips / a / b); ++c) {
         offer({a, b, c});
@@ -142,6 +143,10 @@ Slice tpu_slice(const IciConfig& ici, std::string_view shape) {
     slice.shape.wraps[axis] = size >= 3 && (whole_axis || of_whole_cubes(ici, sizes));
   }
   return slice;
+}
+
+std::string nearest_slices(const IciConfig& ici, const Slice& slice, unsigned most) {
+  return nearest_shapes(ici, longest_first(std::to_array(slice.shape.size)), slice.shape.twisted, most);
 }
 
 Slice counted_slice(std::string_view shape, unsigned most) {

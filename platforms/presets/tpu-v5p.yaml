@@ -3,6 +3,7 @@ about: Google TPU v5p; two TensorCores, 459 TFLOP/s in bf16, 95 GiB at 2765 GB/s
 kind: tpu
 clock: 1.75GHz  # published
 cores: 2  # published
+chunk: 1MiB  # assumed: its HBM takes about as long over this as v5e's over 256 KiB
 mxu:
   count: 4  # published
   rows: 128  # published
@@ -40,6 +41,8 @@ ici:
   bandwidth: 100GB/s  # published
   latency: 1us  # published: about this
   overhead: 28B  # derived: data gets about 90% of the raw rate
+  buffer: 4MiB  # assumed: as many microseconds of data as on v5e
+  chunk: 1MiB  # assumed: coarse, for the sake of large slices
 energy:
   multiply_add_pj: 0.3  # assumed: a newer process than v4
   multiply_add_8bit_pj: 0.15  # assumed: likewise

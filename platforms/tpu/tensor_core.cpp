@@ -119,6 +119,12 @@ TensorCore::TensorCore(const sc_core::sc_module_name& name, const Config& config
   if (ici != nullptr) {
     join_slice(config, *ici);
   }
+  if (config.bus_latency == Cycles{} && !config.scalar.port.bandwidth) {
+    const Router::Config routes = router_config(config, ici, this->name());
+    for (std::size_t index = 0; index < units_.size(); ++index) {
+      scalar_.own_latches(routes.outputs[kToUnits + index].base, *units_[index]);
+    }
+  }
 }
 
 void TensorCore::join_slice(const Config& config, const IciAttachment& ici) {

@@ -1,39 +1,19 @@
 #include "run_buffers.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/host/comparison.hpp>
 #include <systole/host/launch/launch_writer.hpp>
 
+#include "host_memory.hpp"
+
 namespace systole::cli {
-namespace {
-
-/// About what the modules of one chip take.
-constexpr double kBytesOfChip = 600e3;
-
-double host_memory() {
-  rlimit limit{};
-  getrlimit(RLIMIT_AS, &limit);
-  return std::min(static_cast<double>(limit.rlim_cur),
-                  static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)));
-}
-
-}  // namespace
 
 void RunBuffers::require_host_memory() const {
   const unsigned chips = options_.request.slice.chips();
-  if (chips * kBytesOfChip > host_memory()) {
-    throw InputError(
-        fmt::format("--slice: {} chips need about {} of the host's memory, which has {}; use at most {:.0f}", chips,
-                    approximate_size(chips * kBytesOfChip), approximate_size(host_memory()),
-                    std::floor(host_memory() / kBytesOfChip)));
-  }
   if (options_.timing_only) {
     return;
   }

@@ -8,7 +8,9 @@
 #include <systole/host/compiled_steps.hpp>
 #include <systole/host/shipped.hpp>
 #include <systole/scalar/scalar_core.hpp>
+#include <tuple>
 
+#include "host_memory.hpp"
 #include "installation.hpp"
 
 namespace systole::cli {
@@ -31,6 +33,7 @@ std::unique_ptr<Platform> platform_for(PlatformConfig config, const std::optiona
   if (auto* tpu = std::get_if<TpuConfig>(&config)) {
     tpu->with_host = tpu->with_host || std::ranges::count(job.buffers, Buffer::Place::kHost, &Buffer::place) > 0;
   }
+  prefer_huge_pages(config, slice.value_or(Slice{}));
   return slice || (job.compiled && job.compiled->joins_cores) ? make_platform(config, slice.value_or(Slice{}), values)
                                                               : make_platform(config, values);
 }
@@ -59,6 +62,10 @@ Simulation::Simulation(const PlatformConfig& config, const std::optional<Slice>&
   }
   sc_core::sc_start(sc_core::SC_ZERO_TIME);
 }
+
+// SystemC searches a list for each port that goes, which would take a pod far longer than its run. The process is
+// about to end, so the modules are left to the kernel, which still knows them.
+Simulation::~Simulation() { std::ignore = platform_.release(); }
 
 void Simulation::stop(std::vector<std::string> failures) {
   fault_ = fault_.value_or(Outcome{now(), std::move(failures)});

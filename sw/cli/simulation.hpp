@@ -27,6 +27,7 @@ class Simulation {
 
   Simulation(const PlatformConfig& config, const std::optional<Slice>& slice, const Job& job, bool values,
              FirmwareConsole& console);
+  ~Simulation();
 
   /// Makes a race fail the run.
   void detect_races();

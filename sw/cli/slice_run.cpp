@@ -11,6 +11,8 @@
 #include <systole/pod/slice_text.hpp>
 #include <systole/report/slice_text.hpp>
 
+#include "host_memory.hpp"
+
 namespace systole::cli {
 namespace {
 
@@ -44,6 +46,7 @@ std::optional<Slice> choose_slice(RunOptions& options, PlatformConfig& config) {
   if (!options.workload->runs_on_slices) {
     refuse_slice(*options.workload);
   }
+  require_memory_for(config, slice);
   options.request.slice = slice;
   if (auto* gpu = std::get_if<GpuConfig>(&config)) {
     *gpu = on_slice(*gpu, slice);

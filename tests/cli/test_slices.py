@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ROOT, Vcd, refusal, report, sets, systole, timing, units
+from harness import ROOT, SYSTOLE, Vcd, refusal, report, sets, systole, timing, units
 from kernels import build, failure, line_of
 
 # One kernel serves most tests. `mode` picks what it does, and `n` is a rank or a size.
@@ -179,6 +179,12 @@ def test_a_slice_that_cannot_be_formed_is_refused(options, words):
     assert words in refusal(f"run k.yaml --json r.json {options}")
 
 
+def test_a_slice_too_large_for_the_host_is_refused_with_the_nearest_that_fit():
+    command = f"--as={1 << 30} {SYSTOLE} run all-reduce --bytes 4 -p tpu-v5p --slice 16x16x16"
+    message = systole(command, status=2, program="prlimit").stderr
+    assert re.search(r"ulimit -v allows 1 GiB; use at most 3\d\d; the nearest that work: 4x4x20, 4x8x8", message)
+
+
 def test_a_workload_for_one_chip_refuses_a_slice():
     assert "copy runs on one chip only" in refusal("run copy --bytes 64 --slice 2")
     assert timing(report("copy --bytes 64 --slice 1")) == timing(report("copy --bytes 64"))
@@ -328,6 +334,13 @@ def test_the_text_report_does_not_grow_and_links_are_in_the_waveforms():
     assert len(small.splitlines()) == len(large.splitlines()) and "chip*.ici*" in large
     link = next(unit for unit in units(report("k.yaml --slice 2x2"), "link") if unit["name"] == "chip2.ici2")
     assert Vcd("2x2.vcd").cycles_by_value("chip2.ici2.busy", 1.5e9)[1] == link["cycles"]["busy"]
+
+
+def test_running_ahead_through_descriptors_changes_no_count():
+    options = "--slice 2x3 --set ici.queue_depth=1 --set ici.jitter=2us"
+    # A core whose pc is traced falls into step for every access.
+    ahead, in_step = (timed("AllToAll", 6000, f"{options} {trace}") for trace in ("", "--vcd w.vcd --trace-scope *.pc"))
+    assert (ahead["cycles"], ahead["units"]) == (in_step["cycles"], in_step["units"])
 
 
 def test_energy_counts_every_hop_and_every_chip():

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 #include <systole/report/json_report.hpp>
+#include <systole/report/json_stream.hpp>
 #include <systole/report/slice_text.hpp>
 #include <systole/report/verdict_text.hpp>
 
@@ -153,9 +154,6 @@ void add_costs(Json& report, const RunRecord& run) {
                           {"each_pj", activity.picojoules_each},
                           {"energy_j", activity.joules()}});
   }
-  for (std::size_t i = 0; i < std::min(energy.unit_joules.size(), report["units"].size()); ++i) {
-    report["units"][i]["energy_j"] = energy.unit_joules[i];
-  }
   report["energy_j"] = energy.joules();
   report["power_w"] = energy.mean_watts();
   report["tflops_per_w"] = energy.tflops_per_watt(run.flops());
@@ -203,20 +201,27 @@ Json slice_json(const SliceRecord& slice, const RunRecord& run) {
   for (const LinkRecord* link : hottest_links(slice)) {
     hottest.push_back(link_of(*link, run));
   }
-  Json& links = json["links"] = Json::array();
-  for (const LinkRecord& link : slice.links) {
-    links.push_back(link_of(link, run));
-  }
+  json["links"] = Json::array();
   return json;
+}
+
+report::LongArrays long_arrays(const RunRecord& run) {
+  const auto unit = [&run](std::size_t i) {
+    Json json = unit_of(run.units[i]);
+    if (i < run.energy.unit_joules.size()) {
+      json["energy_j"] = run.energy.unit_joules[i];
+    }
+    return json;
+  };
+  const auto link = [&run](std::size_t i) { return link_of(run.slice->links[i], run); };
+  return {{"/units", {run.units.size(), unit}}, {"/slice/links", {run.slice ? run.slice->links.size() : 0, link}}};
 }
 
 }  // namespace
 
 void write_json_report(std::ostream& out, const RunRecord& run) {
-  Json units = Json::array();
   std::uint64_t instructions = 0;
   for (const UnitRecord& unit : run.units) {
-    units.push_back(unit_of(unit));
     instructions += unit.counter("instructions");
   }
   Json memory = Json::object();
@@ -239,7 +244,7 @@ void write_json_report(std::ostream& out, const RunRecord& run) {
       {"sampled", run.sampled()},
       {"check", name_of(run.check)},
       {"failures", run.failures},
-      {"units", units},
+      {"units", Json::array()},
       {"memory", memory},
       {"steps", steps},
   };
@@ -256,7 +261,7 @@ void write_json_report(std::ostream& out, const RunRecord& run) {
     report["slice"] = slice_json(*run.slice, run);
   }
   report["host"] = {{"seconds", run.host_seconds}, {"instructions", run.host_instructions.value_or(instructions)}};
-  out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  report::write_json(out, report, long_arrays(run));
 }
 
 }  // namespace systole

@@ -45,6 +45,9 @@ std::optional<double> read_number(std::string_view text, char mark) {
     const std::size_t digits = std::min(whole.find_first_not_of("0123456789"), whole.size());
     const bool last = digits == whole.size();
     const bool leads = last || (digits >= 1 && digits <= 3 && whole[0] != '0');
+    if (!last && text.find_first_of("eE") != std::string_view::npos) {
+      return std::nullopt;  // Digits before an exponent are never grouped.
+    }
     if (!(first ? leads : digits == 3) ||
         (!last && std::string_view(",. '").find(whole[digits]) == std::string_view::npos)) {
       return std::nullopt;

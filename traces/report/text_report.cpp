@@ -96,6 +96,27 @@ std::string step_text(const RunRecord::Step& step, const RunRecord& run) {
   return text;
 }
 
+/// Of very many, only the longest, in their order.
+void write_steps(std::ostream& out, const RunRecord& run) {
+  constexpr std::size_t kMostListed = 64;
+  constexpr std::size_t kLongestListed = 10;
+  std::vector<const RunRecord::Step*> listed;
+  listed.reserve(run.steps.size());
+  for (const RunRecord::Step& step : run.steps) {
+    listed.push_back(&step);
+  }
+  if (listed.size() > kMostListed) {
+    std::ranges::stable_sort(listed, std::greater{}, &RunRecord::Step::cycles);
+    listed.resize(kLongestListed);
+    std::ranges::sort(listed);
+    report::write_line(out, "steps",
+                       fmt::format("{}, of which these are the longest; --csv lists all", run.steps.size()));
+  }
+  for (const RunRecord::Step* step : listed) {
+    report::write_line(out, "step", step_text(*step, run));
+  }
+}
+
 }  // namespace
 
 std::vector<UnitRecord> unit_rows(const RunRecord& run) {
@@ -123,9 +144,7 @@ void write_text_report(std::ostream& out, const RunRecord& run) {
     return;
   }
   if (run.steps.size() > 1) {
-    for (const RunRecord::Step& step : run.steps) {
-      line("step", step_text(step, run));
-    }
+    write_steps(out, run);
   }
   const double seconds = run.cycles.real() / run.clock.real();
   if (run.flops() > 0) {

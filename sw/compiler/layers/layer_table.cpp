@@ -49,12 +49,23 @@ bool is_convolution_row(const CsvRow& row) {
   return numerals_in(row, 4) >= 3 || (is_numeral(cell_of(row, 4)) && is_numeral(cell_of(row, 7)));
 }
 
+/// A spreadsheet's errors, such as #REF! and #N/A, do not.
+bool starts_comment(const std::string& cell) {
+  const bool in_capitals = cell.find_first_not_of("#/0!?ABCDEFGHIJKLMNOPQRSTUVWXYZ") == std::string::npos;
+  return cell.starts_with('#') && !(in_capitals && (cell.ends_with('!') || cell.ends_with('?') || cell == "#N/A"));
+}
+
+/// After a name alone, one would hide a layer whose sizes are unreadable.
+std::vector<std::string>::iterator first_comment(CsvRow& row) {
+  const auto comment = std::ranges::find_if(row.cells, starts_comment);
+  return comment == row.cells.begin() + 1 && numerals_in(row) > 0 ? row.cells.end() : comment;
+}
+
 /// Drops comments, blank rows, and blank columns on the left.
 void tidy_rows(std::vector<CsvRow>& rows) {
   std::size_t margin = SIZE_MAX;
   for (CsvRow& row : rows) {
-    row.cells.erase(std::ranges::find_if(row.cells, [](const std::string& cell) { return cell.starts_with('#'); }),
-                    row.cells.end());
+    row.cells.erase(first_comment(row), row.cells.end());
     for (std::size_t column = 0; column < row.cells.size(); ++column) {
       // A comment after a size needs no separator.
       std::string& cell = row.cells[column];

@@ -195,7 +195,7 @@ ModelConfig model_in(const nlohmann::json& whole) {
   if (keys.text("torch_dtype", keys.text("dtype", "")) == "float32") {
     model.notes.emplace_back("the file's type is float32, but the model is run in bf16");
   }
-  model.family = keys.text("model_type", "");
+  model.family = lower_case(trimmed(keys.text("model_type", "")));
   if (std::ranges::count(families, model.family) == 0) {
     throw InputError(fmt::format("\"model_type\": {} is not supported (try {}){}; other models can be run as StableHLO",
                                  in_quotes(model.family), list_of(families), did_you_mean(model.family, families)));

@@ -183,12 +183,6 @@ class Run {
     record.cycles = outcome.cycles;
     record.units = std::move(units);
     record.failures = outcome.failures;
-    if (job_.figures && outcome.failures.empty()) {
-      const double seconds = outcome.cycles.real() / record.clock.real();
-      for (const auto& [key, value, text] : job_.figures(seconds, seconds * record.peak_flops)) {
-        record.figures.push_back({key, value, text});
-      }
-    }
     return record;
   }
 
@@ -196,6 +190,12 @@ class Run {
     const unsigned chips = record.slice ? record.slice->chips : 1;
     record.energy = estimate_energy(description_, record.units, record.cycles, chips);
     record.area = estimate_area(description_, chips);
+    if (job_.figures && record.failures.empty()) {
+      const double seconds = record.cycles.real() / record.clock.real();
+      for (const auto& [key, value, text] : job_.figures(seconds, seconds * record.peak_flops)) {
+        record.figures.push_back({key, value, text});
+      }
+    }
     record.host_seconds = progress_.seconds();
     progress_.clear();
     if (std::ostream* json = files_.json()) {

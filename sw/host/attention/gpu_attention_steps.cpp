@@ -10,8 +10,8 @@ namespace {
 
 class AttentionSteps {
  public:
-  AttentionSteps(const AttentionProblem& problem, const AttentionBuffers& buffers, const GpuAttentionPlan& plan)
-      : problem_(problem), shape_(problem.shape), buffers_(buffers), plan_(plan) {}
+  AttentionSteps(const AttentionProblem& problem, const GpuAttentionTensors& tensors, const GpuAttentionPlan& plan)
+      : problem_(problem), shape_(problem.shape), tensors_(tensors), plan_(plan) {}
 
   GpuLaunch all() const {
     GpuLaunch steps;
@@ -38,14 +38,20 @@ class AttentionSteps {
  private:
   /// Null if the job has no such buffer.
   GpuArgument pointer(const std::string& name) const {
-    return buffers_.address(name) != 0 ? buffer_argument(name) : u64_argument(0);
+    const auto found = tensors_.starts.find(name);
+    return found != tensors_.starts.end() ? GpuArgument{found->second} : u64_argument(0);
+  }
+
+  GpuArgument fresh(const std::string& name) const {
+    const BufferArgument& start = tensors_.starts.at(name);
+    return buffer_argument(start.buffer, start.offset + tensors_.fresh);
   }
 
   /// As `Cache` in sw/gpu/attention/problem.cuh.
   GpuArgument cache() const {
     return {StructArgument{{pointer("page_table"), pointer("lengths"), u32_argument(shape_.kv_heads),
-                            u32_argument(shape_.kv_len), u32_argument(buffers_.page_size()),
-                            u32_argument(ceil_div(shape_.kv_len, buffers_.page_size()))}}};
+                            u32_argument(shape_.kv_len), u32_argument(tensors_.page_size),
+                            u32_argument(ceil_div(shape_.kv_len, tensors_.page_size))}}};
   }
 
   /// As `Problem` there.
@@ -53,7 +59,7 @@ class AttentionSteps {
     return {StructArgument{{cache(), pointer("mask"), u64_argument(problem_.mask_stride()), u32_argument(shape_.batch),
                             u32_argument(shape_.group), u32_argument(shape_.q_len), u32_argument(shape_.dim),
                             u32_argument(shape_.causal ? 1 : 0), u32_argument(plan_.tiles), u32_argument(plan_.section),
-                            f32_argument(problem_.scale()), pointer("row_statistics"),
+                            f32_argument(tensors_.scale), pointer("row_statistics"),
                             u32_argument(static_cast<std::uint32_t>(plan_.ahead))}}};
   }
 
@@ -70,15 +76,13 @@ class AttentionSteps {
 
   KernelCall append() const {
     constexpr std::uint64_t kMostThreads = 512;
-    const hal::KvAddresses k = buffers_.cache("k");
-    const std::uint64_t offset = k.fresh - k.pages;
     return {.shipped = "attention_append",
             .entry = fmt::format("attention_append_b{}", 8 * hal::size_of(shape_.type)),
             .grid = {static_cast<unsigned>(shape_.batch * shape_.q_len)},
             .block = {static_cast<unsigned>(std::min(shape_.kv_heads * shape_.dim, kMostThreads))},
             .registers = 32,
-            .arguments = {buffer_argument("k", offset), buffer_argument("v", offset), pointer("k"), pointer("v"),
-                          u32_argument(shape_.q_len), u32_argument(shape_.dim), cache()}};
+            .arguments = {fresh("k"), fresh("v"), pointer("k"), pointer("v"), u32_argument(shape_.q_len),
+                          u32_argument(shape_.dim), cache()}};
   }
 
   KernelCall general(hal::ScorePass pass) const {
@@ -124,9 +128,15 @@ class AttentionSteps {
   KernelCall on_wgmma() const {
     using Tile = hal::WgmmaAttentionTile;
     const Shape queries{shape_.batch * problem_.heads(), shape_.q_len, shape_.dim};
-    const Shape keys{buffers_.pages() * shape_.kv_heads, buffers_.page_size(), shape_.dim};
-    const auto map = [](const char* name, const Shape& shape, unsigned rows) {
-      return GpuArgument{TensorMapArgument{name, {1, rows, hal::kPanelColumns}, hal::kPanelRowBytes, shape}};
+    const Shape keys{tensors_.pages * shape_.kv_heads, tensors_.page_size, shape_.dim};
+    const auto map = [this](const char* name, const Shape& shape, unsigned rows) {
+      const BufferArgument& start = tensors_.starts.at(name);
+      return GpuArgument{TensorMapArgument{.buffer = start.buffer,
+                                           .box = {1, rows, hal::kPanelColumns},
+                                           .swizzle = hal::kPanelRowBytes,
+                                           .shape = shape,
+                                           .offset = start.offset,
+                                           .type = shape_.type}};
     };
     KernelCall call = tiled(
         "attention_wgmma_sm90", fmt::format("attention_wgmma_{}_{}", name_of(shape_.type), plan_.width), Tile::kThreads,
@@ -145,12 +155,12 @@ class AttentionSteps {
             .block = {kThreads},
             .registers = 56,
             .arguments = {pointer("partials"), pointer("statistics"), pointer("o"), u32_argument(plan_.splits),
-                          u32_argument(rows), u32_argument(shape_.dim), f32_argument(problem_.scale())}};
+                          u32_argument(rows), u32_argument(shape_.dim), f32_argument(tensors_.scale)}};
   }
 
   const AttentionProblem& problem_;
   const hal::AttentionShape& shape_;
-  const AttentionBuffers& buffers_;
+  const GpuAttentionTensors& tensors_;
   const GpuAttentionPlan& plan_;
 };
 
@@ -158,7 +168,19 @@ class AttentionSteps {
 
 GpuLaunch gpu_attention_steps(const AttentionProblem& problem, const AttentionBuffers& buffers,
                               const GpuAttentionPlan& plan) {
-  return AttentionSteps(problem, buffers, plan).all();
+  GpuAttentionTensors tensors{.pages = buffers.pages(), .page_size = buffers.page_size(), .scale = problem.scale()};
+  for (const Buffer& buffer : buffers.all()) {
+    tensors.starts[buffer.name] = {buffer.name};
+  }
+  if (problem.append) {
+    tensors.fresh = buffers.cache("k").fresh - buffers.cache("k").pages;
+  }
+  return gpu_attention_steps(problem, tensors, plan);
+}
+
+GpuLaunch gpu_attention_steps(const AttentionProblem& problem, const GpuAttentionTensors& tensors,
+                              const GpuAttentionPlan& plan) {
+  return AttentionSteps(problem, tensors, plan).all();
 }
 
 }  // namespace systole

@@ -14,6 +14,8 @@ inline GpuArgument buffer_argument(std::string buffer, std::uint64_t offset = 0)
 /// The planner has made sure that it fits.
 inline GpuArgument u32_argument(std::uint64_t value) { return {NumberArgument{DataType::kU32, value}}; }
 
+inline GpuArgument i32_argument(std::uint64_t value) { return {NumberArgument{DataType::kI32, value}}; }
+
 inline GpuArgument u64_argument(std::uint64_t value) { return {NumberArgument{DataType::kU64, value}}; }
 
 inline GpuArgument f32_argument(float value) {

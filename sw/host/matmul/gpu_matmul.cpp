@@ -5,7 +5,9 @@
 #include <cmath>
 #include <systole/common/errors.hpp>
 #include <systole/host/estimates.hpp>
+#include <systole/host/gpu/arguments.hpp>
 #include <systole/host/matmul/gpu_matmul.hpp>
+#include <systole/host/matmul/gpu_matmul_call.hpp>
 #include <systole/host/matmul/matmul_check.hpp>
 
 namespace systole {
@@ -15,54 +17,14 @@ namespace kernel = hal::gpu_matmul;
 
 constexpr std::uint64_t kLongestSide = 1U << 30U;  // The kernels count in 32 bits, and tiles overhang.
 constexpr std::uint64_t kRowAlignment = 16;        // Bytes, for cp.async, the TMA and vector loads.
-constexpr std::uint64_t kSumsAlignment = 8;        // Elements: a sector.
 constexpr unsigned kHelperRegisters = 40;
-constexpr ptx::Architecture kAda = 89;
 constexpr ptx::Architecture kHopper = 90;
-
-bool is_fp8(DataType type) { return type == DataType::kF8E4M3 || type == DataType::kF8E5M2; }
-
-/// The type that the rung multiplies. f16 holds every value of both 8-bit floats.
-DataType type_in_kernel(const GpuConfig& gpu, Rung rung, DataType type) {
-  return is_fp8(type) && (rung < Rung::kMma || gpu.sm.architecture < kAda) ? DataType::kF16 : type;
-}
-
-Rung fastest_rung(const GpuConfig& gpu, DataType type) {
-  const Rung top = gpu.sm.architecture >= kHopper ? Rung::kWgmma : Rung::kMma;
-  for (const Rung rung : {top, Rung::kMma, Rung::kRegisters, Rung::kShared}) {
-    const bool loses_bits = type == DataType::kF32 && rung >= Rung::kMma;
-    if (!loses_bits && !tiles_on(gpu, rung, type_in_kernel(gpu, rung, type)).empty()) {
-      return rung;
-    }
-  }
-  return Rung::kCoalesced;
-}
-
-bool can_store_c(Rung rung, DataType type, const hal::MxuCommand& product) {
-  const DataType out = product.out_type;
-  const bool narrows = hal::size_of(out) == 2 && (rung == Rung::kWgmma ? hal::is_float(type) : out == type);
-  return (narrows || out == hal::sum_type(type)) && (rung < Rung::kRegisters || product.n % kSumsAlignment == 0);
-}
-
-template <class T>
-GpuArgument word(T value) {
-  return {NumberArgument{DataType::kI32, static_cast<std::uint32_t>(value)}};
-}
 
 GpuArgument pointer_to(const Buffer& buffer) { return {BufferArgument{buffer.name}}; }
 
-GpuArgument pitch_of(const Buffer& buffer) {
-  return {NumberArgument{DataType::kU64, buffer.shape.back() * hal::size_of(buffer.type)}};
-}
-
-/// Its boxes are one swizzle wide.
-GpuArgument boxes_of(const Buffer& buffer, std::uint64_t rows) {
-  return {TensorMapArgument{buffer.name, {rows, kernel::kStepBytes / hal::size_of(buffer.type)}, kernel::kStepBytes}};
-}
-
-unsigned grid_size(std::uint64_t blocks) {
-  require(blocks <= 0x7fff'ffff, "matmul", "the product needs more blocks than a grid can have; make it smaller");
-  return static_cast<unsigned>(blocks);
+GpuMatrix matrix_of(const Buffer& buffer) {
+  const std::uint64_t columns = buffer.shape.back();
+  return {{buffer.name}, buffer.type, element_count(buffer.shape) / columns, columns, columns};
 }
 
 /// A kernel with a thread for each of `items` in each row: a block takes a run of one row, or several short rows.
@@ -71,7 +33,7 @@ KernelCall over_rows(std::string shipped, std::string entry, std::uint64_t rows,
   const unsigned down = kernel::kHelperThreads / across;
   return {.shipped = std::move(shipped),
           .entry = std::move(entry),
-          .grid = {grid_size(ceil_div(items, across) * ceil_div(rows, down)), 1, 1},
+          .grid = {product_grid_size(ceil_div(items, across) * ceil_div(rows, down)), 1, 1},
           .block = {across, down, 1},
           .registers = kHelperRegisters};
 }
@@ -93,10 +55,7 @@ class LaunchBuilder {
                            ? c
                            : workspace("sums", hal::sum_type(product_.type),
                                        {tiling_.parts, product_.shape.m, round_up(product_.shape.n, kSumsAlignment)});
-    KernelCall call = product_.rung == Rung::kWgmma ? wgmma_call(a, b, out) : plain_call(a, b, out);
-    call.block = {tiling_.tile.threads, 1, 1};
-    call.shared = tiling_.tile.shared;
-    call.registers = tiling_.tile.registers;
+    KernelCall call = gpu_product_call(product_, tiling_, transposed_, matrix_of(a), matrix_of(b), matrix_of(out));
     steps_.push_back({.name = "matmul", .work = std::move(call), .flops = job_.flops});
     if (!direct) {
       finish(out, c);
@@ -114,7 +73,8 @@ class LaunchBuilder {
 
   Buffer copied(const Buffer& from, std::string_view verb, KernelCall call, Shape shape) {
     const std::string name = from.name + "_copy";
-    call.arguments = {pointer_to(from), {BufferArgument{name}}, word(from.shape[0]), word(from.shape[1])};
+    call.arguments = {
+        pointer_to(from), {BufferArgument{name}}, i32_argument(from.shape[0]), i32_argument(from.shape[1])};
     steps_.push_back({.name = fmt::format("{}-{}", verb, from.name), .work = std::move(call)});
     return workspace(name, product_.type, std::move(shape));
   }
@@ -145,62 +105,10 @@ class LaunchBuilder {
     return copied(from, "transpose",
                   {.shipped = "matmul_prepare",
                    .entry = fmt::format("transpose_{}", 8 * hal::size_of(from.type)),
-                   .grid = {grid_size(blocks), 1, 1},
+                   .grid = {product_grid_size(blocks), 1, 1},
                    .block = {kernel::kHelperThreads, 1, 1},
                    .registers = kHelperRegisters},
                   {from.shape[1], round_up(from.shape[0], row_granule())});
-  }
-
-  static kernel::Output output_of(const Buffer& out) {
-    if (hal::size_of(out.type) != 2) {
-      return kernel::Output::kSums;
-    }
-    return out.type == DataType::kBf16 ? kernel::Output::kBf16 : kernel::Output::kF16;
-  }
-
-  std::string_view sum_name() const { return hal::is_float(product_.type) ? "float" : "int"; }
-
-  /// The file with the rung's kernels for the type, and what they call the type.
-  std::pair<std::string, std::string_view> file_and_type() const {
-    const std::string_view type = name_of(product_.type);
-    if (product_.rung != Rung::kMma) {
-      return {product_.rung == Rung::kRegisters ? "matmul_registers" : "matmul_simple", type};
-    }
-    if (is_fp8(product_.type)) {
-      return {"matmul_mma_fp8_sm89", type.substr(2)};
-    }
-    if (hal::size_of(product_.type) == 2) {
-      return {fmt::format("matmul_mma_{}", type), type};
-    }
-    return {"matmul_mma_i8_tf32", product_.type == DataType::kF32 ? "tf32" : type};
-  }
-
-  KernelCall plain_call(const Buffer& a, const Buffer& b, const Buffer& out) const {
-    const auto [file, type] = file_and_type();
-    return {.shipped = file,
-            .entry = fmt::format("{}_{}_{}_{}x{}", name_of(product_.rung), type, transposed_ ? "nk" : "kn",
-                                 tiling_.tile.rows, tiling_.tile.columns),
-            .grid = {grid_size(tiling_.blocks), grid_size(tiling_.parts), 1},
-            .arguments = {pointer_to(a), pointer_to(b), pointer_to(out), word(product_.shape.m), word(product_.shape.n),
-                          word(product_.shape.k), pitch_of(a), pitch_of(b), pitch_of(out), word(output_of(out)),
-                          word(tiling_.steps), word(tiling_.group)}};
-  }
-
-  KernelCall wgmma_call(const Buffer& a, const Buffer& b, const Buffer& out) const {
-    const GpuTile& tile = tiling_.tile;
-    grid_size(2 * ceil_div(product_.shape.m, tile.rows) * ceil_div(product_.shape.n, tile.columns) * tiling_.parts);
-    const GpuArgument a_boxes = boxes_of(a, tile.rows / (tiling_.pairing == kernel::Pairing::kShareA ? 2 : 1));
-    // Sums are stored without the TMA, so any map serves in c's place.
-    const GpuArgument c_boxes =
-        output_of(out) == kernel::Output::kSums ? a_boxes : boxes_of(out, kernel::WgmmaTile::kPiece);
-    return {.shipped = "matmul_wgmma_sm90",
-            .entry = fmt::format("wgmma_{}_{}x{}", sum_name(), tile.rows, tile.columns),
-            .grid = {grid_size(tiling_.blocks), 1, 1},
-            .cluster = tiling_.pairing == kernel::Pairing::kNone ? std::nullopt : std::optional(ptx::Dim3{2, 1, 1}),
-            .arguments = {a_boxes, boxes_of(b, kernel::WgmmaTile::kPanel), c_boxes, pointer_to(out), pitch_of(out),
-                          word(product_.shape.m), word(product_.shape.n), word(product_.type), word(transposed_),
-                          word(output_of(out)), word(tiling_.pairing), word(tiling_.steps), word(tiling_.parts),
-                          word(tiling_.group), word(tile.stages)}};
   }
 
   void finish(const Buffer& sums, const Buffer& c) {
@@ -268,8 +176,13 @@ KernelCall gpu_finish_call(const Buffer& sums, const Buffer& c, bool early) {
   const std::uint64_t fours = sums.shape.back() / 4;
   KernelCall call = over_rows(early ? "matmul_finish_sm90" : "matmul_finish",
                               hal::is_float(sums.type) ? "finish_float" : "finish_int", c.shape[0], fours);
-  call.arguments = {pointer_to(sums), pointer_to(c),       word(c.shape[0]), word(c.shape[1]),
-                    word(fours),      word(sums.shape[0]), word(c.type)};
+  call.arguments = {pointer_to(sums),
+                    pointer_to(c),
+                    i32_argument(c.shape[0]),
+                    i32_argument(c.shape[1]),
+                    i32_argument(fours),
+                    i32_argument(sums.shape[0]),
+                    i32_argument(static_cast<std::uint64_t>(c.type))};
   return call;
 }
 
@@ -280,12 +193,10 @@ double plan_gpu_matmul(const GpuConfig& gpu, const hal::MxuCommand& product, std
   const Rung rung = asked_rung.value_or(fastest_rung(gpu, product.type));
   require(rung != Rung::kWgmma || gpu.sm.architecture >= kHopper, "--kernel wgmma",
           fmt::format("it needs sm_90, and this GPU is sm_{}; try --kernel mma, or -p h100", gpu.sm.architecture));
-  const DataType type = type_in_kernel(gpu, rung, product.type);
-  const GpuProduct seen{
-      rung, {product.m, product.n, product.k}, type, product.out_type, can_store_c(rung, type, product)};
+  const GpuProduct seen = gpu_product(gpu, rung, {product.m, product.n, product.k}, product.type, product.out_type);
   const GpuTiling tiling = choose_tiling(gpu, seen, tiles);
   note_tiling(seen, tiling, job);
-  note_arithmetic(rung, product.type, type, job);
+  note_arithmetic(rung, product.type, seen.type, job);
   job.launch = LaunchBuilder(seen, tiling, product.transpose_b != 0, job).build();
   job.check = [product, bound = error_bound(seen, tiling)](const Tensors& tensors) {
     return check_matmul(product, bound, tensors);

@@ -99,7 +99,7 @@ class Candidate {
     const std::uint64_t pair = down_ * across_;
     const std::uint64_t rows = ceil_div(product.shape.m, tile.rows * down_);
     const std::uint64_t columns = ceil_div(product.shape.n, tile.columns * across_);
-    const std::uint64_t tasks = rows * columns * pair * tiling_.parts;
+    const std::uint64_t tasks = rows * columns * pair * tiling_.parts * product.batch;
     const bool persistent = product.rung == Rung::kWgmma;
     sms_ = std::min(tasks, gpu.sm_count / pair * pair);
     turns_ = ceil_div(tasks, sms_);
@@ -163,14 +163,16 @@ class Candidate {
     const auto [m, n, k] = std::array{real(product_->shape.m), real(product_->shape.n), real(product_->shape.k)};
     const double once = (m + n) * k * element();
     const double by_patches = m * n * (1 / std::min(patch_rows_, m) + 1 / std::min(patch_columns_, n)) * k * element();
-    return (once <= gpu_->l2.size.real() / 2 ? once : by_patches) / per_cycle(gpu_->hbm.bandwidth);
+    return real(product_->batch) * (once <= gpu_->l2.size.real() / 2 ? once : by_patches) /
+           per_cycle(gpu_->hbm.bandwidth);
   }
 
   double finish() const {
     if (!leaves_sums()) {
       return 0;
     }
-    const double bytes = real(product_->shape.m) * real(product_->shape.n) * (4 * real(tiling_.parts) + 2);
+    const double bytes =
+        real(product_->batch * product_->shape.m) * real(product_->shape.n) * (4 * real(tiling_.parts) + 2);
     const Bandwidth source = bytes <= gpu_->l2.size.real() / 2 ? gpu_->l2.bandwidth / 2 : gpu_->hbm.bandwidth / 2;
     return gpu_->launch.graph.real() + latency() * (1 + real(tiling_.parts) / 8) + bytes / per_cycle(source);
   }
@@ -250,15 +252,21 @@ std::vector<GpuTile> tiles_on(const GpuConfig& gpu, Rung rung, DataType type) {
 }
 
 GpuTiling choose_tiling(const GpuConfig& gpu, const GpuProduct& product, const std::optional<ProductShape>& asked) {
+  return best_tiling(gpu, product, allowed_tiles(gpu, product, asked), asked).tiling;
+}
+
+RatedTiling best_tiling(const GpuConfig& gpu, const GpuProduct& product, const std::vector<GpuTile>& kernels,
+                        const std::optional<ProductShape>& asked) {
   std::vector<Candidate> candidates;
-  for (const GpuTile& tile : allowed_tiles(gpu, product, asked)) {
+  for (const GpuTile& tile : kernels) {
     for (const std::uint64_t steps : part_lengths(product, tile, asked)) {
       for (const Pairing pairing : pairings_of(gpu, product.rung, tile)) {
         candidates.emplace_back(gpu, product, tile, pairing, steps);
       }
     }
   }
-  return std::ranges::min(candidates, {}, &Candidate::cycles).tiling();
+  const Candidate best = std::ranges::min(candidates, {}, &Candidate::cycles);
+  return {best.tiling(), best.cycles()};
 }
 
 }  // namespace systole

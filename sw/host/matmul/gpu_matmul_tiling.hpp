@@ -23,7 +23,8 @@ struct GpuProduct {
   ProductShape shape;
   DataType type;
   DataType out_type;
-  bool stores_c;  ///< Whether the kernel can write c itself, provided that k is not split.
+  bool stores_c;            ///< Whether the kernel can write c itself, provided that k is not split.
+  std::uint64_t batch = 1;  ///< The shipped kernels take one product at a time.
 };
 
 /// One compiled kernel.
@@ -54,5 +55,15 @@ std::vector<GpuTile> tiles_on(const GpuConfig& gpu, Rung rung, DataType type);
 /// What should be fastest; or with `asked`, a tile of its m and n with parts of its k. Throws InputError if no such
 /// kernel fits.
 GpuTiling choose_tiling(const GpuConfig& gpu, const GpuProduct& product, const std::optional<ProductShape>& asked);
+
+/// A way to run a product, and roughly how many cycles it takes. That is for choosing, and is never reported.
+struct RatedTiling {
+  GpuTiling tiling;
+  double cycles = 0;
+};
+
+/// The same choice among any kernels that work as the rung's do. There must be one, and all must fit.
+RatedTiling best_tiling(const GpuConfig& gpu, const GpuProduct& product, const std::vector<GpuTile>& kernels,
+                        const std::optional<ProductShape>& asked = {});
 
 }  // namespace systole

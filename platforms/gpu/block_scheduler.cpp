@@ -8,6 +8,7 @@
 #include <systole/hal/gpu_peers.hpp>
 #include <systole/sm/sm.hpp>
 #include <systole/sm/sm_core.hpp>
+#include <utility>
 
 namespace systole {
 namespace {
@@ -29,6 +30,9 @@ struct BlockScheduler::Entry {
 
   std::shared_ptr<sm::Grid> grid{};
   std::optional<sampling::SampledKernel> sampled{};  ///< Until the sample has ended.
+  const sampling::LikeKernels::Record* stand_in = nullptr;
+  std::vector<UnitRecord> before{};  ///< Of the workers, if it may stand in for later kernels.
+  bool accompanied = false;          ///< By a kernel of another stream.
   std::uint64_t clusters = 0;
   std::uint64_t dispatched = 0;
   std::uint64_t running_blocks = 0;  ///< Or copies. Those not yet dispatched count too.
@@ -49,6 +53,7 @@ BlockScheduler::BlockScheduler(const sc_core::sc_module_name& name, const GpuCon
       placer_(std::move(sms)),
       copies_(memory, device_memory, config.sm.values),
       launch_(bank()),
+      like_kernels_(config.sampling_budget),
       running_probe_(declare_probe({"running", ProbeKind::kNumber, 16})) {
   workers_.insert(workers_.end(), placer_.sms().begin(), placer_.sms().end());
   bank().computed(hal::gpu::kCompleted, [this](std::size_t) { return completed_; });
@@ -110,6 +115,8 @@ std::size_t BlockScheduler::submit(StreamCommand command, Cycles at) {
 }
 
 const CommandOutcome& BlockScheduler::outcome(std::size_t command) const { return entries_.at(command)->outcome; }
+
+void BlockScheduler::drop_profile(std::size_t command) { entries_.at(command)->outcome.profile = KernelProfile{}; }
 
 std::optional<Cycles> BlockScheduler::ready_time(const Entry& entry, const Entry* before) const {
   Cycles ready = entry.submitted;
@@ -181,6 +188,14 @@ void BlockScheduler::start(Entry& entry, bool follows_running_kernel, Cycles now
     alarm().wake_at(now + 1_cycles);
     return;
   }
+  for (Entry* other : running_) {
+    if (other->kernel() != nullptr && other->command.stream != entry.command.stream) {
+      entry.accompanied = other->accompanied = true;
+    }
+  }
+  if (reuse(entry, now)) {
+    return;
+  }
   entry.grid = std::make_shared<sm::Grid>(*entry.kernel(), config_.sm, entry.number);
   sm::Grid& grid = *entry.grid;
   grid.started = now;
@@ -206,6 +221,38 @@ void BlockScheduler::start(Entry& entry, bool follows_running_kernel, Cycles now
   };
 }
 
+bool BlockScheduler::reuse(Entry& entry, Cycles now) {
+  const StreamCommand& command = entry.command;
+  if (config_.sm.values || !config_.sampling || command.shortcuts != Shortcuts::kSampleOrReuse ||
+      command.likeness == 0) {
+    return false;
+  }
+  entry.stand_in = like_kernels_.stand_in_for(command);
+  if (entry.stand_in == nullptr) {
+    entry.before = sampling::LikeKernels::records_of(workers_, now);
+    return false;
+  }
+  const CommandOutcome& like = entry.stand_in->outcome;
+  entry.outcome.profile = like.profile;
+  entry.outcome.simulated_blocks = entry.outcome.simulated_work = 0;
+  entry.outcome.reused = true;
+  entry.end = now + (like.end - like.ready - cost_of(entry));
+  alarm().wake_at(entry.end);
+  return true;
+}
+
+std::size_t BlockScheduler::first_own_worker(const Entry& entry) const {
+  return entry.command.mode == LaunchMode::kCollective && entry.accompanied ? workers_.size() - links_ : 0;
+}
+
+void BlockScheduler::keep_record(Entry& entry) {
+  const std::size_t first = first_own_worker(entry);
+  const std::size_t count = workers_.size() - first - (entry.command.mode == LaunchMode::kCollective ? 0 : links_);
+  const std::vector<UnitRecord> before = std::exchange(entry.before, {});
+  like_kernels_.keep(entry.command.likeness, entry.outcome, std::span(workers_).subspan(first, count),
+                     std::span(before).subspan(first, count));
+}
+
 void BlockScheduler::sample_if_long(Entry& entry, Cycles now) {
   sm::Grid& grid = *entry.grid;
   // Copies between GPUs take neither SMs nor L2, so they can go on beside a sample. The links are then theirs.
@@ -220,7 +267,9 @@ void BlockScheduler::sample_if_long(Entry& entry, Cycles now) {
   };
   // Blocks that keep step must be cut alike on all GPUs, whatever else each is doing.
   const bool in_step = grid.launch.sampled_steps != 0;
-  if (config_.sm.values || !config_.sampling || (!in_step && !is_alone())) {
+  const Shortcuts shortcuts = entry.command.shortcuts;
+  if (config_.sm.values || !config_.sampling || shortcuts == Shortcuts::kNone ||
+      (!in_step && shortcuts == Shortcuts::kSample && !is_alone())) {
     return;
   }
   const std::size_t wave_size = placer_.capacity(grid.occupancy, grid.launch.cluster.volume());
@@ -237,7 +286,7 @@ bool BlockScheduler::has_ended(Entry& entry, Cycles now) {
     return false;
   }
   if (entry.sampled && entry.end <= now) {
-    const Cycles more = entry.sampled->complete(now, entry.grid->profile, entry.outcome);
+    const Cycles more = entry.sampled->complete(now, entry.grid->profile, entry.outcome, first_own_worker(entry));
     entry.sampled.reset();
     entry.end += more;
     entry.allowed += more;
@@ -281,6 +330,11 @@ void BlockScheduler::finish(Entry& entry, Entry* next, Cycles now) {
     entry.outcome.profile = std::move(entry.grid->profile);
     entry.grid.reset();
   }
+  if (entry.stand_in != nullptr) {
+    entry.stand_in->repeat();
+  } else if (!entry.before.empty()) {
+    keep_record(entry);
+  }
   std::erase(running_, &entry);
   ++completed_;
   if (entry.command.on_finished) {
@@ -314,7 +368,7 @@ State BlockScheduler::step(Cycles now) {
   if (computing_probe_ != nullptr) {
     const auto runs = [&](bool collective) {
       return std::ranges::any_of(running_, [&](const Entry* entry) {
-        return entry->grid && (entry->command.mode == LaunchMode::kCollective) == collective;
+        return entry->kernel() != nullptr && (entry->command.mode == LaunchMode::kCollective) == collective;
       });
     };
     computing_probe_->set(now, runs(false) ? 1 : 0);

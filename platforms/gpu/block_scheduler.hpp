@@ -7,6 +7,7 @@
 #include <systole/gpu/block_placer.hpp>
 #include <systole/gpu/copy_engines.hpp>
 #include <systole/gpu/gpu_config.hpp>
+#include <systole/gpu/sampling/like_kernels.hpp>
 #include <systole/gpu/stream_command.hpp>
 #include <systole/sm/launch_registers.hpp>
 #include <vector>
@@ -32,6 +33,7 @@ class BlockScheduler : public ActiveUnit {
   /// See GpuChip.
   std::size_t submit(StreamCommand command, Cycles at);
   const CommandOutcome& outcome(std::size_t command) const;
+  void drop_profile(std::size_t command);
   void signal(std::size_t command, Cycles at);
 
   std::optional<Diagnosis> unfinished() const override;
@@ -52,6 +54,13 @@ class BlockScheduler : public ActiveUnit {
   void start_copy(Entry& entry, const MemoryCopy& copy);
   void sample_if_long(Entry& entry, Cycles now);
 
+  /// Gives the kernel the record of a like one, if it may have that; or else starts to make one.
+  bool reuse(Entry& entry, Cycles now);
+
+  /// The first of the workers whose records show what that kernel did.
+  std::size_t first_own_worker(const Entry& entry) const;
+  void keep_record(Entry& entry);
+
   /// Whether all its work is done.
   bool has_ended(Entry& entry, Cycles now);
   void dispatch(Cycles now);
@@ -65,6 +74,7 @@ class BlockScheduler : public ActiveUnit {
   BlockPlacer placer_;
   CopyEngines copies_;
   LaunchRegisters launch_;
+  sampling::LikeKernels like_kernels_;
   std::uint64_t stream_register_ = 0;
   std::vector<std::unique_ptr<Entry>> entries_;
   std::map<unsigned, std::deque<Entry*>> streams_;  ///< Their unfinished commands.

@@ -126,6 +126,13 @@ std::size_t GpuChip::submit(StreamCommand command) { return scheduler_->submit(s
 
 const CommandOutcome& GpuChip::outcome(std::size_t command) const { return scheduler_->outcome(command); }
 
+void GpuChip::drop_profile(std::size_t command) { scheduler_->drop_profile(command); }
+
+std::optional<std::byte> GpuChip::byte_at(Address address) {
+  const DeviceMemory::Buffer* buffer = memory_->find(address, 1);
+  return buffer != nullptr && buffer->unknown == 0 ? std::optional(*memory_->at(address)) : std::nullopt;
+}
+
 void GpuChip::signal(std::size_t command, Cycles at) { scheduler_->signal(command, at); }
 
 void GpuChip::on_print(const std::function<void(std::string_view)>& print) {

@@ -46,6 +46,12 @@ class GpuChip : public Platform {
   std::size_t submit(StreamCommand command);
   const CommandOutcome& outcome(std::size_t command) const;
 
+  /// Frees the memory that a finished command's profile takes.
+  void drop_profile(std::size_t command);
+
+  /// In device memory. Nothing if a timing-only run has no value for it.
+  std::optional<std::byte> byte_at(Address address);
+
   /// Gives a command one of the signals that it waits for, in that cycle.
   void signal(std::size_t command, Cycles at);
 

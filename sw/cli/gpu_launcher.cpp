@@ -1,26 +1,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <systole/gpu/cluster/gpu_cluster.hpp>
+#include <systole/gpu/gpu_chip.hpp>
+#include <systole/host/gpu/launch_runner.hpp>
 
 #include "kernel_records.hpp"
 #include "launcher.hpp"
 
 namespace systole::cli {
 namespace {
-
-/// By rank.
-std::vector<GpuChip*> gpus_of(Platform& platform) {
-  const auto* cluster = dynamic_cast<const GpuCluster*>(&platform);
-  if (cluster == nullptr) {
-    return {&dynamic_cast<GpuChip&>(platform)};
-  }
-  std::vector<GpuChip*> gpus;
-  for (unsigned rank = 0; rank < cluster->chip_count(); ++rank) {
-    gpus.push_back(&cluster->gpu(rank));
-  }
-  return gpus;
-}
 
 std::uint64_t simulated_instructions(std::span<GpuChip* const> gpus) {
   std::uint64_t total = 0;
@@ -73,16 +61,16 @@ class BlockWatchdog {
   std::uint64_t blocks_ = 0;
 };
 
-/// Queues every step at once, and leaves their order to the chip's streams.
 class GpuLauncher : public Launcher {
  public:
   GpuLauncher(Simulation& simulation, const GpuConfig& config, const Job& job, const BoundLaunch& launch,
               FirmwareConsole& console)
       : simulation_(simulation),
-        gpus_(gpus_of(simulation.platform())),
+        runner_(job, launch, config, simulation.platform(),
+                [&simulation](std::string why) { simulation.stop({std::move(why)}); }),
+        gpus_(runner_.gpus()),
         config_(config),
         job_(job),
-        launch_(launch),
         watchdog_(simulation, gpus_) {
     for (GpuChip* gpu : gpus_) {
       gpu->on_print([this, &console, number = console.add_core(gpu->name())](std::string_view text) {
@@ -107,11 +95,7 @@ class GpuLauncher : public Launcher {
         }
       });
     }
-    if (auto* cluster = dynamic_cast<GpuCluster*>(&simulation_.platform())) {
-      numbers_ = submit_launch(job_, launch_, config_, *cluster, simulation_.host());
-    } else {
-      numbers_.push_back(submit_launch(job_, launch_, *gpus_.front(), simulation_.host()));
-    }
+    runner_.start(simulation_.host());
     Simulation::Outcome outcome = simulation_.run_dry(limit.value_or(Cycles::max()), tick);
     simulation_.at_checkpoints({});
     if (endless) {
@@ -121,11 +105,9 @@ class GpuLauncher : public Launcher {
   }
 
   std::string progress() const override {
-    const std::vector<std::size_t>& numbers = numbers_.front();
-    const auto finished =
-        std::ranges::count_if(numbers, [&](std::size_t n) { return gpus_.front()->outcome(n).finished; });
+    const std::size_t steps = std::get<GpuLaunch>(job_.launch).size();
     return fmt::format("{:.1f} M warp instructions{}", static_cast<double>(simulated_instructions(gpus_)) / 1e6,
-                       numbers.size() > 1 ? fmt::format(", {} of {} steps", finished, numbers.size()) : "");
+                       steps > 1 ? fmt::format(", {} of {} steps", runner_.steps_done(), steps) : "");
   }
 
   void complete(RunRecord& record) const override {
@@ -133,54 +115,50 @@ class GpuLauncher : public Launcher {
     if (!record.failures.empty()) {
       return;
     }
-    const auto& steps = std::get<GpuLaunch>(job_.launch);
     double tensor_cycles = 0;
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      std::uint64_t counted_flops = 0;
-      for (unsigned rank = 0; rank < gpus_.size(); ++rank) {
-        counted_flops += outcome_of(rank, i).profile.tensor_flops;
-        tensor_cycles += outcome_of(rank, i).profile.tensor_cycles;
-      }
-      const unsigned rank = last_to_end(i);
-      const CommandOutcome& outcome = outcome_of(rank, i);
-      RunRecord::Step& step = record.steps.emplace_back(RunRecord::Step{
-          steps[i].name, outcome.end - outcome.ready, job_.is_users_kernel() ? counted_flops : steps[i].flops});
-      step.in_stream = {steps[i].stream, outcome.start, outcome.end};
-      if (const auto* launch = std::get_if<KernelLaunch>(&launch_.commands_of(rank)[i].work)) {
-        step.kernel = kernel_record(*launch, outcome, config_);
+    for (const LaunchRunner::Row& row : runner_.rows()) {
+      record.steps.push_back(step_of(row));
+      for (const LaunchRunner::Tally& tally : row.by_rank) {
+        tensor_cycles += tally.tensor_cycles;
       }
     }
-    if (job_.is_users_kernel() && tensor_cycles > 0) {
+    if (counts_flops_ && tensor_cycles > 0) {
       // The peak is that of the mix of types which the kernels multiplied.
       record.peak_flops = static_cast<double>(record.flops()) / tensor_cycles * config_.sm_count * record.clock.real();
     }
   }
 
  private:
-  const CommandOutcome& outcome_of(unsigned rank, std::size_t step) const {
-    return gpus_[rank]->outcome(numbers_[rank][step]);
-  }
-
-  /// Of the ranks that had work in a step.
-  unsigned last_to_end(std::size_t step) const {
-    const auto lateness = [&](unsigned rank) {
-      return std::pair(!std::holds_alternative<NoWork>(launch_.commands_of(rank)[step].work),
-                       outcome_of(rank, step).end);
-    };
-    unsigned last = 0;
-    for (unsigned rank = 1; rank < gpus_.size(); ++rank) {
-      last = lateness(rank) > lateness(last) ? rank : last;
+  /// Its times are those of the last to end, of the ranks that had work in it.
+  RunRecord::Step step_of(const LaunchRunner::Row& row) const {
+    std::uint64_t counted = 0;
+    std::uint64_t planned = 0;
+    for (const LaunchRunner::Tally& tally : row.by_rank) {
+      counted += tally.tensor_flops;
+      planned += tally.planned_flops;
     }
-    return last;
+    const LaunchRunner::Tally& last = *std::ranges::max_element(
+        row.by_rank, {}, [](const LaunchRunner::Tally& tally) { return std::pair(tally.worked, tally.end); });
+    RunRecord::Step step{row.first->name, last.cycles, counts_flops_ ? counted : planned / gpus_.size()};
+    if (last.ran) {
+      step.in_stream = {row.first->stream, last.start, last.end};
+    }
+    if (last.longest != nullptr) {
+      step.kernel = kernel_record(*last.longest, last.of_longest, config_);
+      step.kernel->simulated_blocks = last.simulated_blocks / last.blocks;
+      step.kernel->simulated_work = last.simulated_work / last.work;
+      step.kernel->reused_launches = last.reused;
+    }
+    return step;
   }
 
   Simulation& simulation_;
-  std::vector<GpuChip*> gpus_;
+  LaunchRunner runner_;
+  std::span<GpuChip* const> gpus_;
   const GpuConfig& config_;
   const Job& job_;
-  const BoundLaunch& launch_;
+  bool counts_flops_ = job_.is_users_kernel();
   BlockWatchdog watchdog_;
-  std::vector<std::vector<std::size_t>> numbers_;  ///< By rank and step.
 };
 
 }  // namespace

@@ -32,14 +32,9 @@ Job compile_for(Graph graph, const WorkloadRequest& request, const Config& confi
   return std::move(lowered.job);
 }
 
-[[noreturn]] void refuse_platform(std::string_view platform) {
-  throw InputError(fmt::format("a model cannot be compiled for {}", platform));
+Job compile_for(const Graph&, const WorkloadRequest&, const BareDramConfig&) {
+  throw InputError("a model cannot be compiled for a memory alone");
 }
-
-Job compile_for(const Graph&, const WorkloadRequest&, const BareDramConfig&) { refuse_platform("a memory alone"); }
-
-// A platform that has no back end.
-Job compile_for(const Graph&, const WorkloadRequest&, const GpuConfig&) { refuse_platform("a GPU"); }
 
 }  // namespace
 

@@ -15,17 +15,24 @@ void add_copies(GpuLaunch& steps, std::span<const Buffer> buffers) {
     const BufferCopy copy{buffer.name, way};
     all.push_back({.name = copy.default_name(), .work = copy, .mode = LaunchMode::kStream, .after = std::move(after)});
   };
+  const auto crosses = [](const Buffer& buffer) {
+    return buffer.size() > Bytes{} && buffer.place != Buffer::Place::kHost;
+  };
   for (const Buffer& buffer : buffers) {
-    if (buffer.size() > Bytes{} && !buffer.starts_as_zeros()) {
+    if (crosses(buffer) && !buffer.starts_as_zeros()) {
       add_copy(buffer, BufferCopy::Way::kToDevice, {});
     }
   }
   const std::size_t inputs = all.size();
   std::map<unsigned, std::size_t> last_of_stream;
   for (GpuStep& step : steps) {
-    require(std::holds_alternative<KernelCall>(step.work), "--from-host",
+    require(!std::holds_alternative<BufferCopy>(step.work), "--from-host",
             "the launch file has copies of its own; drop this option, or those");
     std::ranges::for_each(step.after, [&](std::size_t& earlier) { earlier += inputs; });
+    std::ranges::for_each(step.after_peers, [&](GpuStep::OnPeer& earlier) { earlier.step += inputs; });
+    if (step.jump) {
+      step.jump->target += inputs;
+    }
     if (step.stream != 0 && !last_of_stream.contains(step.stream) && inputs > 0) {
       step.after.push_back(inputs - 1);
     }
@@ -39,7 +46,7 @@ void add_copies(GpuLaunch& steps, std::span<const Buffer> buffers) {
     }
   }
   for (const Buffer& buffer : buffers) {
-    if (buffer.size() > Bytes{} && buffer.role == Buffer::Role::kOutput) {
+    if (crosses(buffer) && buffer.role == Buffer::Role::kOutput) {
       add_copy(buffer, BufferCopy::Way::kToHost, std::exchange(others, {}));
     }
   }

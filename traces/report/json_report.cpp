@@ -84,7 +84,8 @@ Json profile_of(const KernelRecord& kernel) {
           {"stall_cycles", stalls_of(kernel.stalls)},
           {"hot_lines", lines},
           {"simulated_block_share", kernel.simulated_blocks},
-          {"simulated_instruction_share", kernel.simulated_work}};
+          {"simulated_instruction_share", kernel.simulated_work},
+          {"reused_launches", kernel.reused_launches}};
 }
 
 void add_kernel(Json& to, const KernelRecord& kernel) {

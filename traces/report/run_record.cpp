@@ -24,14 +24,29 @@ bool RunRecord::sampled() const {
 
 std::vector<std::string> RunRecord::all_notes() const {
   std::vector<std::string> all = notes;
+  constexpr std::size_t kMostNamed = 4;
+  std::vector<std::string> of_samples;
+  std::uint64_t reused = 0;
   for (const Step& step : steps) {
-    if (step.kernel && step.kernel->sampled()) {
-      all.push_back(fmt::format(
+    reused += step.kernel ? step.kernel->reused_launches : 0;
+    if (step.kernel && step.kernel->sampled() && step.kernel->simulated_work > 0) {
+      of_samples.push_back(fmt::format(
           "{} is sampled: {} of its blocks and {} of its instructions were simulated, so its DRAM traffic and hit "
-          "rates "
-          "are rough; --no-sampling simulates all",
+          "rates are rough; --no-sampling simulates all",
           step.name, report::percent(step.kernel->simulated_blocks), report::percent(step.kernel->simulated_work)));
     }
+  }
+  if (of_samples.size() > kMostNamed) {
+    of_samples = {
+        fmt::format("{} steps are sampled, so their DRAM traffic and hit rates are rough; --no-sampling simulates all",
+                    of_samples.size())};
+  }
+  all.insert(all.end(), of_samples.begin(), of_samples.end());
+  if (reused > 0) {
+    all.push_back(
+        fmt::format("identical launches are simulated once: {} took the time and the traffic of an earlier one; "
+                    "--no-sampling simulates all",
+                    reused));
   }
   return all;
 }

@@ -14,6 +14,15 @@ void DeviceMemory::declare(std::string name, AddressRange range, bool known) {
 }
 
 DeviceMemory::Buffer* DeviceMemory::search(Address address, std::uint64_t size) {
+  // A model has hundreds, and they are as a rule declared in the order of their addresses.
+  std::size_t low = 0;
+  for (std::size_t high = buffers_.size(); low + 1 < high;) {
+    const std::size_t middle = (low + high) / 2;
+    (buffers_[middle].range.base <= address ? low : high) = middle;
+  }
+  if (low < buffers_.size() && buffers_[low].holds(address, size)) {
+    return latest_ = &buffers_[low];
+  }
   const auto found = std::ranges::find_if(buffers_, [&](const Buffer& buffer) { return buffer.holds(address, size); });
   return found == buffers_.end() ? nullptr : latest_ = &*found;
 }

@@ -73,7 +73,8 @@ void SampledKernel::record(const sm::Block& block, Cycles end) {
   history.total[sm::kTime] = (end - block.given).count();
 }
 
-Cycles SampledKernel::complete(Cycles now, KernelProfile& profile, CommandOutcome& outcome) const {
+Cycles SampledKernel::complete(Cycles now, KernelProfile& profile, CommandOutcome& outcome,
+                               std::size_t first_unit) const {
   const Estimate estimate = extrapolate(sample_, histories_);
   const Cycles more{static_cast<std::uint64_t>(estimate.more_cycles)};
   const double blocks = static_cast<double>(sample_.steps.size()) / static_cast<double>(sample_.kept.size());
@@ -92,7 +93,7 @@ Cycles SampledKernel::complete(Cycles now, KernelProfile& profile, CommandOutcom
   }
   // L2 may have kept all that the sample wrote, but cannot keep more than its size.
   const double spilt = written * estimate.ratios[sm::kSectorsWritten] - config_.l2.size.real();
-  for (std::size_t i = 0; i < units_.size(); ++i) {
+  for (std::size_t i = first_unit; i < units_.size(); ++i) {
     UnitRecord& growth = growths[i];
     for (std::size_t k = 0; k < growth.counters.size(); ++k) {
       auto& [name, count] = growth.counters[k];

@@ -21,8 +21,9 @@ class SampledKernel {
   void start_counting(Cycles now);
   void record(const sm::Block& block, Cycles end);
 
-  /// Once the sample has ended. Returns the cycles that the rest would take, for which the units must stay idle.
-  Cycles complete(Cycles now, KernelProfile& profile, CommandOutcome& outcome) const;
+  /// Once the sample has ended. Returns the cycles that the rest would take, for which the units must stay idle. The
+  /// records of the units before `first_unit` stay as they are.
+  Cycles complete(Cycles now, KernelProfile& profile, CommandOutcome& outcome, std::size_t first_unit = 0) const;
 
  private:
   Sample sample_;

@@ -50,7 +50,7 @@ class AttentionMatcher {
     }
   }
 
-  std::optional<Value> replacement() {
+  std::optional<Value> replacement(std::uint64_t widest_head) {
     for (;;) {
       split_.reset();
       space_.back() = 1;
@@ -58,7 +58,7 @@ class AttentionMatcher {
       const bool found = softmax(operands_[side_], chain);
       const Traced v = found ? past_views(operands_[1 - side_]) : Traced{};
       if (!split_) {
-        return found && is_private(chain.inner) ? build(chain, v) : std::nullopt;
+        return found && space_.back() <= widest_head && is_private(chain.inner) ? build(chain, v) : std::nullopt;
       }
       split_->apply(space_);
       split_->apply(operands_[0].at);
@@ -360,12 +360,12 @@ class AttentionMatcher {
 
 }  // namespace
 
-std::optional<Value> as_attention(const Rewriting& rewriting, Value dot) {
+std::optional<Value> as_attention(const Rewriting& rewriting, Value dot, std::uint64_t widest_head) {
   if (rewriting.old[dot].reduced != 1 || !hal::is_float(rewriting.old[dot].type)) {
     return std::nullopt;
   }
-  const auto found = AttentionMatcher(rewriting, dot, 0).replacement();
-  return found ? found : AttentionMatcher(rewriting, dot, 1).replacement();
+  const auto found = AttentionMatcher(rewriting, dot, 0).replacement(widest_head);
+  return found ? found : AttentionMatcher(rewriting, dot, 1).replacement(widest_head);
 }
 
 }  // namespace systole::compiler

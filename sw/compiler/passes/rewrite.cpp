@@ -107,7 +107,8 @@ Graph rewrite(Graph graph, const PlanOptions& options) {
     if (node.kind == NodeKind::kView && parted[index_of(node.operands[0])]) {
       renamed[index] = part_of_product(rewriting, node);
     } else if (node.kind == NodeKind::kDot && options.vector_unit) {
-      if (const auto attention = fuses ? as_attention(rewriting, static_cast<Value>(index)) : std::nullopt) {
+      if (const auto attention =
+              fuses ? as_attention(rewriting, static_cast<Value>(index), options.widest_head) : std::nullopt) {
         renamed[index] = *attention;
       } else if (suits_vector_unit(graph, node)) {
         renamed[index] = as_sum_of_products(rewriting, node);

@@ -20,7 +20,7 @@ struct Rewriting {
 // Each gives what is to stand for an old node, if it is of its kind.
 
 /// A product of softmax(q · kᵀ) and v, where nothing else needs the scores.
-std::optional<Value> as_attention(const Rewriting& rewriting, Value dot);
+std::optional<Value> as_attention(const Rewriting& rewriting, Value dot, std::uint64_t widest_head);
 
 /// Drops what nothing needs, and applies those rewrites that the options allow.
 Graph rewrite(Graph graph, const PlanOptions& options);

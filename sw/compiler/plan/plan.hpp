@@ -196,6 +196,7 @@ struct PlanOptions {
   std::size_t most_loads = 7;
   std::size_t most_instructions = 64;
   std::uint64_t longest_row = 16384;
+  std::uint64_t widest_head = UINT64_MAX;  ///< Of q and k, in products that are taken for attention.
 };
 
 Plan make_plan(Graph graph, const PlanOptions& options);

@@ -4,7 +4,7 @@
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
 #include <systole/config/text_file.hpp>
-#include <systole/gpu/cluster/gpu_cluster.hpp>
+#include <systole/gpu/gpu_chip.hpp>
 #include <systole/hal/memory_map.hpp>
 #include <systole/host/gpu/binding.hpp>
 #include <systole/host/gpu/parameters.hpp>
@@ -56,35 +56,13 @@ bool kernels_share_a_stream(const GpuLaunch& steps) {
                              [&](const GpuStep& step) { return !is_kernel(step) || step.stream == first->stream; });
 }
 
-/// `base` is where the host's port shows the chip.
-void prepare_chip(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host, Address base) {
-  for (const Buffer& buffer : job.buffers) {
-    chip.declare_buffer(buffer.name, {buffer.address, buffer.size()}, job.keeps_values(buffer));
-  }
-  for (const BoundLaunch::Module& module : launch.modules) {
-    const ptx::Kernel& kernel = *module.kernels.front();
-    for (const ptx::Kernel::Variable& variable : kernel.globals) {
-      chip.declare_buffer(variable.name, {variable.address, variable.size}, true);
-    }
-    host.upload(base + module.globals_at, kernel.global_image);
-  }
-}
-
-std::vector<std::size_t> submit_commands(std::vector<StreamCommand> commands, GpuChip& chip) {
-  std::vector<std::size_t> numbers;
-  for (StreamCommand& command : commands) {
-    std::ranges::for_each(command.after, [&](std::size_t& earlier) { earlier = numbers.at(earlier); });
-    numbers.push_back(chip.submit(std::move(command)));
-  }
-  return numbers;
-}
-
 class Binder {
  public:
   Binder(Job& job, const GpuConfig& gpu, const BindOptions& options) : job_(job), gpu_(gpu), options_(options) {
     place_buffers(job.buffers, gpu.hbm.size, {}, kGap);
     for (const Buffer& buffer : job.buffers) {
-      device_end_ = std::max(device_end_, buffer.address + buffer.size().count());
+      Address& end = buffer.place == Buffer::Place::kHost ? host_end_ : device_end_;
+      end = std::max(end, buffer.address + buffer.size().count());
     }
   }
 
@@ -104,6 +82,8 @@ class Binder {
       require(step.by_rank.empty() || step.by_rank.size() == rank_.ranks, step.name,
               "it was planned for another cluster");
       StreamCommand& command = commands.emplace_back(StreamCommand{NoWork{}, step.stream, step.mode, step.after});
+      command.shortcuts = step.shortcuts;
+      command.likeness = step.likeness;
       const GpuWork& work = step.work_of(rank);
       if (const auto* call = std::get_if<KernelCall>(&work)) {
         command.work = launch_of(step, *call);
@@ -176,13 +156,18 @@ class Binder {
     return options_.compile(path, gpu_.sm.architecture);
   }
 
+  std::filesystem::path own_path(const KernelCall& call) const {
+    return call.generated ? std::filesystem::path(call.shipped + ".ptx") : shipped_ptx(call.shipped, options_.data);
+  }
+
   std::shared_ptr<const ptx::Kernel> kernel_of(const KernelCall& call) {
-    const std::filesystem::path path = call.ptx.empty() ? shipped_ptx(call.shipped, options_.data) : call.ptx;
-    auto module = std::ranges::find_if(
-        bound_.modules, [&](const auto& other) { return other.path.lexically_normal() == path.lexically_normal(); });
-    if (module == bound_.modules.end()) {
-      module = bound_.modules.insert(module, {path, text_of(path), round_up(device_end_ + kGap.count(), kPage)});
+    const std::filesystem::path path = call.ptx.empty() ? own_path(call) : call.ptx;
+    const auto [known, is_new] = module_numbers_.try_emplace(path.lexically_normal(), bound_.modules.size());
+    if (is_new) {
+      bound_.modules.push_back(
+          {path, call.generated ? *call.generated : text_of(path), round_up(device_end_ + kGap.count(), kPage)});
     }
+    BoundLaunch::Module* module = &bound_.modules[known->second];
     std::shared_ptr<const ptx::Kernel>& kernel = loaded_[{module->path, call.entry}];
     if (!kernel) {
       // The lines of a source's PTX are not the source's.
@@ -217,6 +202,7 @@ class Binder {
   bool kernels_share_a_stream_ = kernels_share_a_stream(std::get<GpuLaunch>(job_.launch));
   GpuRank rank_;
   BoundLaunch bound_;
+  std::map<std::filesystem::path, std::size_t> module_numbers_;
   std::map<std::pair<std::filesystem::path, std::string>, std::shared_ptr<const ptx::Kernel>> loaded_;
   Address device_end_ = hal::map::kHbm;
   Address host_end_ = hal::map::kHostMemory;
@@ -245,43 +231,29 @@ BoundLaunch bind_launch(Job& job, const GpuConfig& gpu, const BindOptions& optio
   return bound;
 }
 
-std::vector<std::size_t> submit_launch(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host) {
-  prepare_chip(job, launch, chip, host, 0);
-  return submit_commands(launch.commands, chip);
-}
-
-std::vector<std::vector<std::size_t>> submit_launch(const Job& job, const BoundLaunch& launch, const GpuConfig& gpu,
-                                                    GpuCluster& cluster, HostPort& host) {
-  const auto& steps = std::get<GpuLaunch>(job.launch);
-  const auto numbers = std::make_shared<std::vector<std::vector<std::size_t>>>();
-  std::vector<std::vector<StreamCommand>> commands;
-  for (unsigned rank = 0; rank < gpu.cluster.gpus(); ++rank) {
-    prepare_chip(job, launch, cluster.gpu(rank), host, chip_address(gpu.cluster.chip_of_rank[rank], 0));
-    commands.push_back(launch.commands_of(rank));
-  }
-  const auto connect = [&](unsigned from, std::size_t earlier, unsigned to, std::size_t later) {
-    require(earlier < later, steps[later].name, "it can only come after earlier steps");
-    ++commands[to][later].signals;
-    std::function<void(Cycles)>& on_finished = commands[from][earlier].on_finished;
-    on_finished = [&cluster, numbers, from, to, later, others = std::move(on_finished)](Cycles at) {
-      cluster.gpu(to).signal((*numbers)[to][later], at + cluster.fabric().latency(from, to));
-      if (others) {
-        others(at);
-      }
-    };
-  };
-  for (unsigned rank = 0; rank < commands.size(); ++rank) {
-    for (std::size_t step = 0; step < steps.size(); ++step) {
-      for (const GpuStep::OnPeer& awaited : steps[step].after_peers) {
-        std::ranges::for_each(GpuRank::in(gpu.cluster, rank).ranks_of(awaited.peer),
-                              [&](unsigned peer) { connect(peer, awaited.step, rank, step); });
-      }
+void prepare_chip(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host, Address base) {
+  for (const Buffer& buffer : job.buffers) {
+    if (buffer.place != Buffer::Place::kHost && !buffer.same_as) {
+      chip.declare_buffer(buffer.name, {buffer.address, buffer.size()}, job.keeps_values(buffer));
     }
   }
-  for (unsigned rank = 0; rank < commands.size(); ++rank) {
-    numbers->push_back(submit_commands(std::move(commands[rank]), cluster.gpu(rank)));
+  for (const BoundLaunch::Module& module : launch.modules) {
+    const ptx::Kernel& kernel = *module.kernels.front();
+    for (const ptx::Kernel::Variable& variable : kernel.globals) {
+      chip.declare_buffer(variable.name, {variable.address, variable.size}, true);
+    }
+    host.upload(base + module.globals_at, kernel.global_image);
   }
-  return *numbers;
+}
+
+std::vector<std::size_t> submit_launch(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host) {
+  prepare_chip(job, launch, chip, host);
+  std::vector<std::size_t> numbers;
+  for (StreamCommand command : launch.commands) {
+    std::ranges::for_each(command.after, [&](std::size_t& earlier) { earlier = numbers.at(earlier); });
+    numbers.push_back(chip.submit(std::move(command)));
+  }
+  return numbers;
 }
 
 }  // namespace systole

@@ -12,7 +12,6 @@
 namespace systole {
 
 class GpuChip;
-class GpuCluster;
 class HostPort;
 
 /// A job's GpuLaunch with its kernels loaded and its addresses settled: all that a chip needs to run it.
@@ -47,12 +46,10 @@ struct BindOptions {
 /// memory. Throws InputError for whatever the chip would refuse.
 BoundLaunch bind_launch(Job& job, const GpuConfig& gpu, const BindOptions& options = {});
 
-/// Declares the buffers, fills the globals and queues the commands. Returns the chip's number for each.
-std::vector<std::size_t> submit_launch(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host);
+/// Declares the buffers and fills the globals. `base` is where the host's port shows the chip.
+void prepare_chip(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host, Address base = 0);
 
-/// The same on every GPU of a cluster, by rank. A step that waits for one on another GPU learns of its end a link's
-/// latency later.
-std::vector<std::vector<std::size_t>> submit_launch(const Job& job, const BoundLaunch& launch, const GpuConfig& gpu,
-                                                    GpuCluster& cluster, HostPort& host);
+/// Does that, and queues the commands. Returns the chip's number for each. For jumps and clusters, use a LaunchRunner.
+std::vector<std::size_t> submit_launch(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host);
 
 }  // namespace systole

@@ -142,7 +142,8 @@ struct GpuStep {
   std::vector<OnPeer> after_peers{};
   std::optional<Jump> jump{};  ///< After its work.
   Shortcuts shortcuts = Shortcuts::kSample;
-  bool shares_row = false;  ///< The report counts it with the step before.
+  bool shares_row = false;   ///< The report counts it with the step before.
+  std::size_t likeness = 0;  ///< See StreamCommand.
 
   const GpuWork& work_of(unsigned rank) const { return by_rank.empty() ? work : by_rank[rank]; }
 };

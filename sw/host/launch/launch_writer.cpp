@@ -136,8 +136,9 @@ class LaunchWriter {
   }
 
   void write_step(const GpuStep& step, const StreamCommand& command) {
-    require(std::holds_alternative<KernelCall>(step.work) || std::holds_alternative<BufferCopy>(step.work),
-            "--save-launch", "a launch file has no form for the step " + step.name);
+    require(
+        !step.jump && (std::holds_alternative<KernelCall>(step.work) || std::holds_alternative<BufferCopy>(step.work)),
+        "--save-launch", "a launch file has no form for the step " + step.name);
     saved_.yaml += fmt::format("  - name: {}\n", step_names_.back());
     if (const auto* copy = std::get_if<BufferCopy>(&step.work)) {
       write_key("copy", quoted_if_need_be(copy->buffer));

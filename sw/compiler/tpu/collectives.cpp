@@ -30,7 +30,7 @@ Collective as_collective(const Plan& plan, const CollectiveStep& step) {
 }  // namespace
 
 Collectives::Collectives(const Plan& plan, const TpuConfig& tpu, const Slice& slice) : chips_(slice.chips()) {
-  constexpr std::uint64_t kShareOfVmem = 8;
+  const Bytes spare = std::max(tpu.core.vmem.size / 8, std::min(tpu.core.vmem.size / 2, 64_KiB));
   for (std::uint32_t index = 0; index < plan.steps.size(); ++index) {
     const auto* step = std::get_if<CollectiveStep>(&plan.steps[index].work);
     if (step == nullptr) {
@@ -38,8 +38,7 @@ Collectives::Collectives(const Plan& plan, const TpuConfig& tpu, const Slice& sl
     }
     const Collective collective = as_collective(plan, *step);
     Planned planned = in_context(plan.steps[index].name, [&] {
-      return Planned{
-          {tpu, slice, collective, {tpu.core.vmem.size / kShareOfVmem}}, channels_.of(collective), planned_.size()};
+      return Planned{{tpu, slice, collective, {spare}}, channels_.of(collective), planned_.size()};
     });
     vmem_ = std::max(vmem_, planned.collective.vmem());
     scratch_ = std::max(scratch_, planned.collective.scratch());

@@ -121,7 +121,7 @@ def test_a_table_that_cannot_be_used_is_refused(text, options, words):
 
 @pytest.mark.parametrize("group, limit", [("tpu-v5e/matmul", 0.04), ("tpu-v5e/matmul-small", 0.12),
                                           ("tpu-v6e/matmul", 0.08), ("tpu-v7x/matmul", 0.10), ("tpu-v7x/copy", 0.10),
-                                          ("tpu-v5e/collectives", 0.25)])
+                                          ("tpu-v5e/collectives", 0.25), ("tpu-v5e/layer", 0.08)])
 def test_the_presets_agree_with_silicon(group, limit):
     rows = [row for row in shared_table("silicon/tpu.csv") if row["group"] == group]
     table = shlex.quote(str(ROOT.parent / "shared/silicon/tpu.csv"))

@@ -206,7 +206,7 @@ bool Vpu::fetch_block(Cycles now) {
     std::uint64_t loads = use.loads.size() * (shared_row ? ceil_div(rows, config_.sublanes) : 1);
     if (use.input()) {
       block.ticket = port().read(range, block.buffers[i].bytes().first(config_.values ? range.size().count() : 0),
-                                 walk_->id, block.real.empty() ? nullptr : &block.real[i]);
+                                 walk_->id, block.real_of(i));
       --loads;
     }
     if (loads > 0) {
@@ -291,7 +291,7 @@ void Vpu::store(Block& block) {
     for (std::size_t stores = code.operands[i].stores.size(); stores > 0; --stores) {
       const StridedRange range = range_of(job.operands[i], code.operands[i], block.first, block.rows);
       block.ticket = port().write(range, block.buffers[i].bytes().first(config_.values ? range.size().count() : 0),
-                                  block.walk->id, block.real.empty() ? nullptr : &block.real[i]);
+                                  block.walk->id, block.real_of(i));
     }
   }
   block.stored = true;

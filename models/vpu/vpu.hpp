@@ -42,6 +42,8 @@ class Vpu : public CommandUnit {
     MemoryPort::Ticket ticket{};  ///< Its last load; once it is stored, its last store.
     bool stored = false;
     std::vector<RealBytes> real{};  ///< By operand, if the program steers and the run has no values.
+
+    RealBytes* real_of(unsigned operand) { return real.empty() ? nullptr : &real[operand]; }
   };
 
   std::optional<std::string> decode(Command& command) const override;

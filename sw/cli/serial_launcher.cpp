@@ -32,43 +32,15 @@ class SerialLauncher : public Launcher {
                        simulation_.stop({simulation_.diagnoses().worded(unit, what)});
                      });
     }
-    Simulation::Outcome outcome;
-    const auto step = [&](const std::function<void()>& begin, const std::string& name, std::uint64_t flops,
-                          bool shares_row = false) {
-      const Cycles start = outcome.cycles;
-      if (outcome.failures.empty()) {
-        simulation_.wait_until(start);  // Posted writes outlast the last event.
-        const Bytes moved = device_traffic(simulation_.units());
-        begin();
-        outcome = simulation_.run_dry(limit.value_or(Cycles::max()), tick);
-        add_to_rows(steps_,
-                    {.name = name,
-                     .cycles = outcome.cycles - start,
-                     .flops = flops,
-                     .memory_bytes = device_traffic(simulation_.units()) - moved},
-                    shares_row);
-      }
-    };
+    limit_ = limit.value_or(Cycles::max());
+    tick_ = tick;
     if (staged_on_host(job_)) {
       step([this] { simulation_.host().send(job_); }, "host-to-device", 0);
     }
     if (job_.compiled && std::holds_alternative<CommandLaunch>(job_.launch)) {
-      for (const CompiledSteps::Step& product : job_.compiled->steps) {
-        for (const CommandLaunch& round : product.rounds) {
-          const bool first = &round == product.rounds.data();
-          step([&] { simulation_.host().launch(round); }, product.name, first ? product.flops : 0,
-               !first || product.shares_row);
-        }
-      }
+      run_rounds();
     } else {
-      if (timer_) {
-        timer_->start(outcome.cycles);
-      }
-      step([this] { launch(); }, job_.name, job_.flops);
-      if (timer_ && outcome.failures.empty()) {
-        steps_.pop_back();
-        std::ranges::move(timer_->rows(outcome.cycles), std::back_inserter(steps_));
-      }
+      run_kernel();
     }
     if (staged_on_host(job_)) {
       step([this] { simulation_.host().fetch(job_); }, "device-to-host", 0);
@@ -76,10 +48,10 @@ class SerialLauncher : public Launcher {
     if (bad_input_) {
       std::rethrow_exception(bad_input_);
     }
-    if (guard_ && guard_->expired() && !outcome.failures.empty()) {
-      simulation_.explain_endless(outcome);
+    if (guard_ && guard_->expired() && !outcome_.failures.empty()) {
+      simulation_.explain_endless(outcome_);
     }
-    return outcome;
+    return outcome_;
   }
 
   std::string progress() const override {
@@ -103,6 +75,47 @@ class SerialLauncher : public Launcher {
   }
 
  private:
+  /// Does nothing once a step has failed.
+  void step(const std::function<void()>& begin, const std::string& name, std::uint64_t flops, bool shares_row = false) {
+    if (!outcome_.failures.empty()) {
+      return;
+    }
+    const Cycles start = outcome_.cycles;
+    simulation_.wait_until(start);  // Posted writes outlast the last event.
+    const Bytes moved = device_traffic(simulation_.units());
+    begin();
+    outcome_ = simulation_.run_dry(limit_, tick_);
+    add_to_rows(steps_,
+                {.name = name,
+                 .cycles = outcome_.cycles - start,
+                 .flops = flops,
+                 .memory_bytes = device_traffic(simulation_.units()) - moved},
+                shares_row);
+  }
+
+  /// A compiled graph on a bare array.
+  void run_rounds() {
+    for (const CompiledSteps::Step& product : job_.compiled->steps) {
+      for (const CommandLaunch& round : product.rounds) {
+        const bool first = &round == product.rounds.data();
+        step([&] { simulation_.host().launch(round); }, product.name, first ? product.flops : 0,
+             !first || product.shares_row);
+      }
+    }
+  }
+
+  /// A compiled graph's own steps take the place of its kernel's.
+  void run_kernel() {
+    if (timer_) {
+      timer_->start(outcome_.cycles);
+    }
+    step([this] { launch(); }, job_.name, job_.flops);
+    if (timer_ && outcome_.failures.empty()) {
+      steps_.pop_back();
+      std::ranges::move(timer_->rows(outcome_.cycles), std::back_inserter(steps_));
+    }
+  }
+
   void launch() {
     const auto* trace = std::get_if<TraceLaunch>(&job_.launch);
     if (trace == nullptr) {
@@ -138,6 +151,9 @@ class SerialLauncher : public Launcher {
   Simulation& simulation_;
   const PlatformConfig& config_;
   const Job& job_;
+  Cycles limit_;
+  std::function<void()> tick_;
+  Simulation::Outcome outcome_;
   std::optional<KernelGuard> guard_;
   std::optional<StepTimer> timer_;
   std::exception_ptr bad_input_;

@@ -154,6 +154,36 @@ def gpu() -> None:
         timing_only(f"`{platform}`, causal attention, 64 heads, length 6144, sampled", f"{prefill} -p {platform}", repeats=1)
 
 
+def chain(folder: Path, layers: int) -> float:
+    """Seconds to compile a module of so many products and activations. The run stops after its first cycle."""
+    x, w = "tensor<64x256xbf16>", "tensor<256x256xbf16>"
+    body = "".join(f"%y{i} = stablehlo.dot_general %x{i}, %w, contracting_dims = [1] x [0] : ({x}, {w}) -> {x}\n"
+                   f"%x{i + 1} = stablehlo.tanh %y{i} : {x}\n" for i in range(layers))
+    module = folder / "chain.mlir"
+    module.write_text(f"module {{\nfunc.func @main(%x0: {x}, %w: {w}) -> {x} {{\n{body}return %x{layers} : {x}\n}}\n}}\n")
+    start = time.perf_counter()
+    if subprocess.run([BIN / "systole", "run", module, "--timing-only", "--max-cycles=1"], capture_output=True).returncode != 1:
+        sys.exit("a chain of layers did not compile")
+    return time.perf_counter() - start
+
+
+def models() -> None:
+    root = BIN.parents[1]
+    timing_only("Llama-3-8B, a decode step at context 2,048", f"{root}/docs/models/llama-3-8b.json --phase decode")
+    timing_only("Llama-3-70B, prefill of 2,048 tokens on 16 chips", f"{root}/docs/models/llama-3-70b.json --slice 4x4",
+                repeats=1)
+    resnet = root.parent / "shared/reference/scalesim/topologies/conv_nets_Resnet50.csv"
+    if resnet.exists():
+        timing_only("ResNet-50, SCALE-Sim's table", str(resnet))
+    with tempfile.TemporaryDirectory() as scratch:
+        table = Path(scratch, "frame.csv")
+        table.write_text("Layer, Height, Width, Filter height, Filter width, Channels, Filters, Stride\n"
+                         "frame, 1080, 1920, 3, 3, 32, 32, 1\n")
+        timing_only("a 1080×1920×32 convolution layer", str(table))
+        short, long = (min(chain(Path(scratch), layers) for _ in range(REPEATS)) for layers in (2_000, 20_000))
+    row("compiling a module of 20,000 layers", f"{long:.2f} s", f"2,000 layers: {short:.2f} s", f"{long / short:.1f}× the time")
+
+
 def sweep(clocks: int) -> tuple[float, float]:
     """Seconds for 20 designs at that many clocks, on two cores, and the peak MiB of the largest process."""
     varied = ["mxu.rows=32:256:x2", "vmem.size=8MiB:128MiB:x2", f"clock=1000MHz:{999 + clocks}MHz:1MHz"]
@@ -194,6 +224,7 @@ def main() -> None:
     against_verilator()
     scalar_core()
     gpu()
+    models()
     sweeps()
 
 

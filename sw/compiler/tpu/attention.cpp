@@ -101,8 +101,8 @@ class AttentionRun {
   /// Gives a task's size, and sets the keys of a pass.
   Shape choose_blocks() {
     constexpr std::uint64_t kMostRows = 1024;
-    constexpr std::uint64_t kMostScores = 512 * 1024;
-    constexpr std::uint64_t kMostKeyBytes = 1024 * 1024;
+    constexpr std::uint64_t kMostScores = 1U << 19U;
+    constexpr std::uint64_t kMostKeyBytes = (1_MiB).count();
     constexpr std::uint64_t kCausalQueries = 512;
     constexpr std::uint64_t kTilesAtOnce = 16;
     const std::uint64_t limit = emitter_.room() / kTilesAtOnce;
@@ -185,20 +185,14 @@ class AttentionRun {
     }
     const std::uint64_t pages = ceil_div(pass.keys.size, form_.page_size);
     const Place cells = pages_of(box.start[kBatchAxis]).at({0, pass.keys.start / form_.page_size});
-    Place from = unshifted(all).at({0, box.start[kHeadAxis]});
+    require(!all.shift, "a paged cache", "it cannot be a dynamic slice");
+    Place from = all.at({0, box.start[kHeadAxis]});
     from.shift = {cells.address, cells.home, std::exchange(from.steps[0], 0)};
     const Place tile = emitter_.tile(all.type, {1, box.size[kHeadAxis], pages * form_.page_size, width});
     Place to = tile;
     to.steps[0] = as_signed(form_.page_size * width) * tile.element();
     emitter_.copy_each(from, to, {pages, box.size[kHeadAxis], form_.page_size, width}, false);
     return tile;
-  }
-
-  static const Place& unshifted(const Place& pages) {
-    if (pages.shift) {
-      throw InputError("a paged cache cannot be a dynamic slice");
-    }
-    return pages;
   }
 
   static std::vector<Block> by_head(const Place& tile, const Shape& shape) {

@@ -7,7 +7,7 @@ namespace systole::compiler::tpu {
 namespace {
 
 /// Longer commands gain nothing, and keep the next step waiting for its first rows.
-constexpr std::uint64_t kLargestBox = 512 * 1024;
+constexpr std::uint64_t kLargestBox = 1U << 19U;
 
 /// Elements in a row that device memory moves at nearly its full rate.
 constexpr std::uint64_t kLongRun = 512;
@@ -72,8 +72,8 @@ class MapRun {
     const Place& to = work_.out;
     const bool runs = work_.shape.back() == 1 || (from.steps.back() == to.element() && to.steps.back() == to.element());
     const bool on_chip = from.in_vmem() && !from.shift && to.in_vmem() && !to.shift;
-    return runs && (from.in_vmem() || from.extent(work_.shape) == work_.shape) &&
-           !(on_chip && rank_ <= 2 && emitter_.core().vpu);
+    const bool suits_vpu = on_chip && rank_ <= 2 && emitter_.core().vpu;
+    return runs && (from.in_vmem() || from.extent(work_.shape) == work_.shape) && !suits_vpu;
   }
 
   std::uint64_t part() const { return ceil_div(element_count(work_.shape), share_.count); }
@@ -232,7 +232,6 @@ class MapRun {
         const bool one_term = box.size == results;
         Formula more = here.rooted(one_term ? reduction.operands[0] : number);
         const std::uint32_t term = more.root();
-        // A last conversion to a narrow float would otherwise be left to the store.
         const std::uint32_t before = sums.contains(number)
                                          ? more.load(sums[number])
                                          : more.constant(reduction.type, identity_of(reduction.op, reduction.type));

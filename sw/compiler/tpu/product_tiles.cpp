@@ -10,7 +10,7 @@ namespace {
 constexpr double kCommandPenalty = 25;
 
 /// Small products of a batch share a tile up to this many bytes.
-constexpr std::uint64_t kBatchBytes = 2 * 1024 * 1024;
+constexpr std::uint64_t kBatchBytes = (2_MiB).count();
 
 class TileChooser {
  public:

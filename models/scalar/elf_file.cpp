@@ -14,11 +14,24 @@ constexpr const char* kHowToBuild =
     "build it with --target=riscv64-unknown-elf -march=rv64imafc_zicsr -mabi=lp64f and link it statically";
 constexpr Bytes kLargestSegment = 4_GiB;
 
-void read_symbols(Elf* elf, Elf_Scn* table, std::size_t names, ElfFile::Symbols& symbols) {
+constexpr std::size_t kMostSymbols = 1'000'000;
+constexpr Bytes kMostSymbolText = 64_MiB;
+
+/// Names may overlap in the file, and tables too, so the file's size does not bound these.
+struct SymbolsRead {
+  std::size_t count = 0;
+  Bytes text;
+
+  bool within_limits() const { return count <= kMostSymbols && text <= kMostSymbolText; }
+};
+
+void read_symbols(Elf* elf, Elf_Scn* table, std::size_t names, ElfFile::Symbols& symbols, SymbolsRead& read) {
   Elf_Data* data = elf_getdata(table, nullptr);
   GElf_Sym symbol;
-  for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
+  for (int index = 0; read.within_limits() && gelf_getsym(data, index, &symbol) != nullptr; ++index) {
     const char* name = elf_strptr(elf, names, symbol.st_name);
+    ++read.count;
+    read.text += Bytes{name == nullptr ? 0 : std::strlen(name)};
     if (name != nullptr && *name != '\0' && symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) != STT_FILE) {
       // Global symbols come last in the table, so they win over local ones.
       symbols.insert_or_assign(name, symbol.st_value);
@@ -131,6 +144,7 @@ void ElfFile::check_layout() const {
 }
 
 void ElfFile::read_sections() {
+  SymbolsRead read;
   for (Elf_Scn* section = elf_nextscn(elf_.get(), nullptr); section != nullptr;
        section = elf_nextscn(elf_.get(), section)) {
     GElf_Shdr header;
@@ -139,7 +153,10 @@ void ElfFile::read_sections() {
     }
     require_in_file("a section", header.sh_offset, header.sh_type == SHT_NOBITS ? 0 : header.sh_size);
     if (header.sh_type == SHT_SYMTAB) {
-      read_symbols(elf_.get(), section, header.sh_link, symbols_);
+      read_symbols(elf_.get(), section, header.sh_link, symbols_, read);
+    }
+    if (!read.within_limits()) {
+      reject("too many symbols; the limit is a million, with 64 MiB of names");
     }
   }
 }

@@ -15,8 +15,8 @@
 namespace systole {
 namespace {
 
-constexpr Bytes kLargestFile = 1_GiB;
-constexpr Bytes kLargestCode = 16_MiB;  ///< Decoded, it takes eight times as much.
+constexpr Bytes kLargestFile = 512_MiB;  ///< It is held twice while it loads.
+constexpr Bytes kLargestCode = 16_MiB;   ///< Decoded, it takes eight times as much.
 
 std::vector<std::byte> read_file(const std::filesystem::path& path) {
   const auto fail = [&](const std::string& cause) {
@@ -28,7 +28,7 @@ std::vector<std::byte> read_file(const std::filesystem::path& path) {
     fail(error.message());
   }
   if (Bytes{size} > kLargestFile) {
-    fail("it is larger than 1 GiB");
+    fail("it is larger than 512 MiB");
   }
   std::vector<std::byte> bytes(size);
   std::ifstream stream(path, std::ios::binary);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <charconv>
+#include <systole/common/errors.hpp>
 #include <systole/config/csv_records.hpp>
 #include <systole/config/text_file.hpp>
 #include <utility>
@@ -7,6 +8,8 @@
 namespace systole {
 
 CsvRecords split_csv(std::string_view text, char separator) {
+  constexpr std::size_t kMostCells = 4'000'000;
+  std::size_t cells = 0;
   CsvRecords records;
   std::size_t line = 1;
   CsvRow row{line, {}};
@@ -23,6 +26,9 @@ CsvRecords split_csv(std::string_view text, char separator) {
         records.open_quote.reset();
       }
     } else if (c == separator || c == '\n') {
+      if (++cells > kMostCells) {
+        throw InputError("too many cells; the limit is 4 million");
+      }
       row.cells.push_back(one_line(std::exchange(cell, {})));
       if (c == '\n') {
         records.rows.push_back(std::exchange(row, {line, {}}));

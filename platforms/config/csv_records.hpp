@@ -20,7 +20,8 @@ struct CsvRecords {
   std::optional<std::size_t> open_quote;  ///< The line of one that is never closed.
 };
 
-/// RFC 4180, but a quote is special only at the start of a cell. Every line of `text` ends in '\n'.
+/// RFC 4180, but a quote is special only at the start of a cell. Every line of `text` ends in '\n'. Throws
+/// InputError, without the place, for more than 4 million cells.
 CsvRecords split_csv(std::string_view text, char separator);
 
 /// The number, if `mark` is its decimal mark and anything else between its digits sets off thousands.

@@ -43,7 +43,7 @@ CsvTable::CsvTable(std::string name, std::string_view content, std::span<const s
   std::vector<std::string> fewest_missing(required.begin(), required.end());
   std::size_t nearest_line = 0;
   for (const char separator : kCsvSeparators) {
-    CsvRecords records = split_csv(content, separator);
+    CsvRecords records = in_context(path_, [&] { return split_csv(content, separator); });
     for (auto header = records.rows.begin(); header != records.rows.end(); ++header) {
       columns_ = column_names(*header);
       std::vector<std::string> missing(required.begin(), required.end());

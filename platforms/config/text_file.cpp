@@ -111,17 +111,25 @@ std::string read_bytes(const std::filesystem::path& path, Bytes limit) {
   if (!file) {
     throw unreadable();
   }
+  const auto check_size = [&](std::uintmax_t size) {
+    if (size > limit.count()) {
+      throw InputError{fmt::format("{}: too large; the limit is {} bytes of text", path.string(), limit.count())};
+    }
+  };
   std::string bytes;
+  std::error_code not_regular;
+  if (const std::uintmax_t size = std::filesystem::file_size(path, not_regular); !not_regular) {
+    check_size(size);
+    bytes.reserve(size);
+  }
   std::array<char, 16384> block{};
   while (std::feof(file.get()) == 0) {
     const std::size_t got = std::fread(block.data(), 1, block.size(), file.get());
     if (std::ferror(file.get()) != 0) {
       throw unreadable();
     }
+    check_size(bytes.size() + got);
     bytes.append(block.data(), got);
-    if (bytes.size() > limit.count()) {
-      throw InputError{fmt::format("{}: too large; the limit is {} bytes of text", path.string(), limit.count())};
-    }
   }
   return bytes;
 }

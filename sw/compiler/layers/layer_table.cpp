@@ -98,7 +98,7 @@ std::vector<CsvRow> rows_of_table(const std::filesystem::path& path) {
   CsvRecords best;
   std::size_t most = 0;
   for (const char separator : kCsvSeparators) {
-    CsvRecords records = split_csv(text, separator);
+    CsvRecords records = in_context(path.string(), [&] { return split_csv(text, separator); });
     tidy_rows(records.rows);
     std::size_t sizes = records.open_quote ? 1 : 0;
     for (const CsvRow& row : records.rows) {

@@ -18,7 +18,7 @@
 namespace systole::cli {
 namespace {
 
-struct Command {
+struct Subcommand {
   std::string_view name;
   std::string_view usage;
   std::string_view about;
@@ -26,19 +26,20 @@ struct Command {
 };
 
 constexpr std::array kCommands{
-    Command{"run", "WORKLOAD [options]", "simulate a workload on a platform", run_command},
-    Command{"compare", "WORKLOAD -p A -p B ...", "run it on several platforms, side by side", compare_command},
-    Command{"sweep", "WORKLOAD --vary KEY=V1,V2 ...", "run it for every mix of settings, into a table", sweep_command},
-    Command{"cc", "SOURCE.cpp -o KERNEL.elf", "compile a kernel, for a launch file to run", cc_command},
-    Command{"platforms", "", "list the presets", platforms_command},
-    Command{"show", "PLATFORM [--set KEY=VALUE]...", "print a platform's settings, as YAML that -p accepts",
-            show_command},
-    Command{"validate", "TABLE.csv... [options]", "compare modelled times with measured ones", validate_command},
+    Subcommand{"run", "WORKLOAD [options]", "simulate a workload on a platform", run_command},
+    Subcommand{"compare", "WORKLOAD -p A -p B ...", "run it on several platforms, side by side", compare_command},
+    Subcommand{"sweep", "WORKLOAD --vary KEY=V1,V2 ...", "run it for every mix of settings, into a table",
+               sweep_command},
+    Subcommand{"cc", "SOURCE.cpp -o KERNEL.elf", "compile a kernel, for a launch file to run", cc_command},
+    Subcommand{"platforms", "", "list the presets", platforms_command},
+    Subcommand{"show", "PLATFORM [--set KEY=VALUE]...", "print a platform's settings, as YAML that -p accepts",
+               show_command},
+    Subcommand{"validate", "TABLE.csv... [options]", "compare modelled times with measured ones", validate_command},
 };
 
 std::string usage() {
   std::string text = "Systole simulates AI accelerators: real kernels, real values, cycle timing.\n\n";
-  for (const Command& command : kCommands) {
+  for (const Subcommand& command : kCommands) {
     text += fmt::format("  systole {:<40}{}\n", fmt::format("{} {}", command.name, command.usage), command.about);
   }
   return text + "\nEach command takes --help. To begin: systole run matmul --m 512 --n 512 --k 512 --check\n";
@@ -55,7 +56,7 @@ ExitStatus dispatch(Arguments words) {
     return ExitStatus::kDone;
   }
   std::vector<std::string> names;
-  for (const Command& command : kCommands) {
+  for (const Subcommand& command : kCommands) {
     if (command.name == name) {
       return command.run(words.subspan(1));
     }

@@ -145,7 +145,9 @@ std::string fingerprint_of(const RepeatedRun& run, std::span<const Description> 
   }
   for (const Description& platform : platforms) {
     for (const Description::Entry& entry : platform.entries) {
-      print.add(fmt::format("{}={}", entry.key, to_text(entry.value)));
+      if (std::ranges::count(axes, entry.key, &Sweep::Axis::key) == 0) {
+        print.add(fmt::format("{}={}", entry.key, to_text(entry.value)));
+      }
     }
   }
   for (const std::filesystem::path& path : run.inputs()) {

@@ -37,7 +37,7 @@ def test_it_gives_the_local_table_within_the_array_limit_and_runs_no_users_text(
     folder.mkdir()
     monkeypatch.chdir(folder)
     name = "-`touch hit`'\"; touch hit #%j\n.csv"
-    command = GRID + " --vary " + shlex.quote("dtype=bf16,$(touch hit);'`touch hit`")
+    command = GRID + " --set mxu.rows=8 --vary " + shlex.quote("dtype=bf16,$(touch hit);'`touch hit`")
     systole(f"{command} --csv local.csv")
     done = systole(f"{command} --csv={shlex.quote(name)} --slurm --tasks 50 --sbatch partition=main")
     assert f"16 points in {MAX_ARRAY_SIZE} tasks" in done.stderr and f"at most {MAX_ARRAY_SIZE}" in done.stderr

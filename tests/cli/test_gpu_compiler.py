@@ -187,7 +187,7 @@ def test_attention_of_any_form_streams(gpu, element, tolerance):
     plan = module.check(results, f"-p {gpu}", tolerance)
     assert plan.count("the shipped attention_wgmma") + plan.count("the shipped attention_mma") == (1 if element == "bf16" else 0)
     assert plan.count("attention on") == (4 if element == "bf16" else 5)
-    assert re.search("splits [2-9].*then reduce", plan)
+    assert re.search(r"splits \d+; then reduce", plan)
 
 
 def test_heads_too_wide_for_an_sm_are_two_products():

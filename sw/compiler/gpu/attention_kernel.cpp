@@ -96,10 +96,10 @@ class AttentionKernel {
           fetch_tile(out_, tiles_.k.moved(stage), cached(k, key, Index(), step_.dim), wanted, arrivals);
           fetch_tile(out_, tiles_.v.moved(stage), cached(v, key, first_column_, step_.value_dim), wanted, arrivals);
         },
-        [&](const Index& step, const Index& stage) {
+        [&](const Index& step, const Index& stage, const std::function<void()>& fetch_ahead) {
           const Index key = (first + step) * tiling_.keys;
           WarpSums products(out_, tiling_.unit, tiling_.type, kWarpRows, tiling_.keys);
-          products.add_product({tiles_.q, true, warp_row_}, {tiles_.k.moved(stage)}, tiling_.depth);
+          products.add_product({tiles_.q, true, warp_row_}, {tiles_.k.moved(stage)}, tiling_.depth, fetch_ahead);
           products.wait(0);
           Registers scores = scores_of(products, key);
           hide(scores, products, key, earliest, latest);

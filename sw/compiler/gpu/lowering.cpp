@@ -288,7 +288,8 @@ class GpuLowering {
     const std::size_t first = steps().size();
     wait_for_peers();
     for (const Buffer& buffer : std::span(job().buffers).subspan(first_buffer)) {
-      if (buffer.role == Buffer::Role::kControl) {
+      if (buffer.contents &&
+          std::ranges::all_of(buffer.contents->bytes, [](std::byte one) { return one == std::byte{0}; })) {
         steps().push_back({.name = {}, .work = clearing_kernel(buffer)});
       }
     }

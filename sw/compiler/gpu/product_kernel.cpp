@@ -118,9 +118,9 @@ class ProductKernel {
           fetch_tile(out_, a_tile.moved(stage), a.source(batch_, first_row_, k), wanted, arrivals);
           fetch_tile(out_, b_tile.moved(stage), b.source(batch_, first_column_, k), wanted, arrivals);
         },
-        [&](const Index&, const Index& stage) {
+        [&](const Index&, const Index& stage, const std::function<void()>& fetch_ahead) {
           sums_.add_product({a_tile.moved(stage), a.k_along_lines(), warp_row_},
-                            {b_tile.moved(stage), b.k_along_lines(), warp_column_}, tiling_.step);
+                            {b_tile.moved(stage), b.k_along_lines(), warp_column_}, tiling_.step, fetch_ahead);
           sums_.wait(running);
         });
     sums_.wait(0);
@@ -200,7 +200,8 @@ class ProductKernel {
 std::vector<ProductTiling> product_tiles(MathUnit unit) {
   if (unit == MathUnit::kWgmma) {
     return {{unit, 128, 256, 16, 256, 4}, {unit, 256, 128, 16, 128, 4}, {unit, 128, 128, 16, 128, 3},
-            {unit, 128, 64, 16, 64, 4},   {unit, 64, 128, 16, 128, 4},  {unit, 64, 64, 16, 64, 4}};
+            {unit, 256, 64, 16, 64, 4},   {unit, 128, 64, 16, 64, 4},   {unit, 64, 128, 16, 128, 4},
+            {unit, 64, 64, 16, 64, 4}};
   }
   std::vector<ProductTiling> tiles{{unit, 128, 128, 64, 32, 3}, {unit, 128, 64, 32, 64, 3}, {unit, 64, 64, 32, 32, 4},
                                    {unit, 32, 128, 32, 32, 3},  {unit, 16, 128, 16, 32, 3}, {unit, 16, 64, 16, 16, 4},
@@ -259,6 +260,11 @@ ProductTiling tile_product(const Launches& launches, const ProductStep& product)
 
   GpuConfig gpu = launches.gpu();
   gpu.sm.mma_share = wgmma ? 1 : gpu.sm.mma_share;
+  // The planner counts the tiles' bytes, and knows of no loads that must arrive before they are stored.
+  const bool direct = a.is_direct() && b.is_direct();
+  const View& larger = shape.m > shape.n ? product.a : product.b;
+  gpu.hbm.bandwidth = gpu.hbm.bandwidth * (hal::size_of(type) / hal::size_of(launches.type_of(larger)));
+  gpu.l2.latency = gpu.l2.latency * (direct ? 1 : 2);
   const GpuProduct rated{on_lanes ? Rung::kRegisters : Rung::kMma,
                          shape,
                          type,
@@ -269,7 +275,7 @@ ProductTiling tile_product(const Launches& launches, const ProductStep& product)
   for (ProductTiling tiling : product_tiles(unit)) {
     tiling.step = step;
     // What comes through registers is only one step ahead.
-    const unsigned useful = a.is_direct() && b.is_direct() ? tiling.stages : (wgmma ? 3 : 2);
+    const unsigned useful = direct ? tiling.stages : (wgmma ? 3 : 2);
     tiling.stages = static_cast<unsigned>(std::min<std::uint64_t>(useful, ceil_div(shape.k, step) + 1));
     if (const std::optional<GpuTile> tile = fitted_tile(gpu.sm, tiling, a, b)) {
       const auto [split, cycles] = best_tiling(gpu, rated, {*tile});

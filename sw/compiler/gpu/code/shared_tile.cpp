@@ -109,8 +109,7 @@ void StageRing::run(KernelWriter& out, const Index& steps, const Fetch& fetch, c
       out.emit("fence.proxy.async");
     }
     out.barrier();
-    start(step + ahead);
-    use(step, step % stages * stage_bytes);
+    use(step, step % stages * stage_bytes, [&] { start(step + ahead); });
     complete(arrivals);
   });
   out.emit("cp.async.wait_group", 0);

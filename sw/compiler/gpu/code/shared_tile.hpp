@@ -55,7 +55,9 @@ struct StageRing {
 
   /// Each gets the step, and its stage's offset in bytes.
   using Fetch = std::function<void(const Index&, const Index&, const Guard& wanted, Arrivals&)>;
-  using Use = std::function<void(const Index&, const Index&)>;
+
+  /// It must call `fetch_ahead` once, at a point where that holds up no product.
+  using Use = std::function<void(const Index&, const Index&, const std::function<void()>& fetch_ahead)>;
 
   /// `arrivals` are those of other tiles, which the first step needs.
   void run(KernelWriter& out, const Index& steps, const Fetch& fetch, const Use& use, Arrivals arrivals = {}) const;

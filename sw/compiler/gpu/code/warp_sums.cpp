@@ -119,9 +119,11 @@ void WarpSums::add_on_wgmma(const std::string& a, const std::string& a_major, co
             sums_, a, of_b, adds, fmt::format("1, 1, {}{}", a_major, b.k_along_lines ? 0 : 1));
 }
 
-void WarpSums::add_product(const TileOperand& a, const TileOperand& b, std::uint64_t depth) {
+void WarpSums::add_product(const TileOperand& a, const TileOperand& b, std::uint64_t depth,
+                           const std::function<void()>& meanwhile) {
   const std::uint64_t slice = kSliceBytes / hal::size_of(type_);
   if (unit_ == MathUnit::kLanes) {
+    meanwhile();
     repeat(out_, Index() + depth / kLanesRun, LoopMarks::kNone, [&](const Index& run) {
       for (std::uint64_t k = 0; k < kLanesRun; k += kLanesSlice) {
         add_on_lanes(a, b, run * kLanesRun + k);
@@ -134,6 +136,9 @@ void WarpSums::add_product(const TileOperand& a, const TileOperand& b, std::uint
         left[i] = fragment(a, Side::kA, 16 * i, k);
       }
       add_on_mma(left, b, k);
+      if (k == 0) {
+        meanwhile();
+      }
     }
   } else {
     out_.emit("wgmma.fence.sync.aligned");
@@ -141,6 +146,7 @@ void WarpSums::add_product(const TileOperand& a, const TileOperand& b, std::uint
       add_on_wgmma(descriptor(a, k).name, a.k_along_lines ? "0, " : "1, ", b, k);
     }
     out_.emit("wgmma.commit_group.sync.aligned");
+    meanwhile();
   }
 }
 

@@ -33,8 +33,9 @@ class WarpSums {
   Index row(std::size_t own_row) const { return lane_row_ + 8 * own_row; }
   Index column(std::size_t sum) const { return lane_column_ + (sum / 4 % across_ * 8 + sum % 2); }
 
-  /// `depth` is a multiple of 16, and of 32 bytes.
-  void add_product(const TileOperand& a, const TileOperand& b, std::uint64_t depth);
+  /// `depth` is a multiple of 16, and of 32 bytes. `meanwhile` is written once the unit has work.
+  void add_product(
+      const TileOperand& a, const TileOperand& b, std::uint64_t depth, const std::function<void()>& meanwhile = [] {});
 
   /// On tensor cores, with the 16-bit pairs of another patch of 16 rows as a.
   void add_product(const Registers& a, const TileOperand& b);

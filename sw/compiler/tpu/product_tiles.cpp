@@ -9,6 +9,9 @@ namespace {
 /// Cycles charged for each command, so that of two choices that are about as fast the one with fewer commands wins.
 constexpr double kCommandPenalty = 25;
 
+/// Likewise, a share of the time that sums take through VMEM, so that they are not stored and added to needlessly.
+constexpr double kSumPenalty = 0.1;
+
 /// Small products of a batch share a tile up to this many bytes.
 constexpr std::uint64_t kBatchBytes = (2_MiB).count();
 
@@ -95,9 +98,9 @@ class TileChooser {
                                   before + estimates_.vmem(sums, sums) + after / real(deep),
                                   real(split.commands + 2) * estimates_.issue(),
                                   facts_.a.rearranged || facts_.b.rearranged ? 2 * estimates_.copy_latency() : 0});
+    const double penalty = real(split.commands + 2) * kCommandPenalty + estimates_.vmem(sums, sums) * kSumPenalty;
     // The first fetch may hide behind the step before, and the last store behind the next.
-    const double cycles = steps * (step + real(split.commands + 2) * kCommandPenalty) +
-                          (a + b + before + split.cycles - step + after + c) / 2;
+    const double cycles = steps * (step + penalty) + (a + b + before + split.cycles - step + after + c) / 2;
     if (!best_ || cycles < least_) {
       best_ = tiles;
       least_ = cycles;

@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from long_module import long_module
+
 BIN = Path(__file__).resolve().parents[2] / "build/bin"
 REPEATS = 3
 ATTENTION = "attention --heads 32 --head-dim 128 --causal"
@@ -36,13 +38,13 @@ class Run:
         return self.seconds / (float(self.report["time_us"]) * 1e-6)
 
 
-def once(options: str) -> Run:
+def once(options: str, wanted_status: int = 0) -> Run:
     start = time.perf_counter()
     with subprocess.Popen([BIN / "systole", "run", *options.split(), "--json", "-"], stdout=subprocess.PIPE) as child:
         assert child.stdout is not None
         text = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
+    if os.waitstatus_to_exitcode(status) != wanted_status:
         sys.exit(f"systole run {options} failed")
     return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, json.loads(text))
 
@@ -192,7 +194,7 @@ def sweep(clocks: int) -> tuple[float, float]:
         start = time.perf_counter()
         with subprocess.Popen([*command, *(f"--vary={one}" for one in varied)], stdout=subprocess.DEVNULL) as child:
             _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
+    if os.waitstatus_to_exitcode(status) != wanted_status:
         sys.exit("systole sweep failed")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
@@ -203,6 +205,20 @@ def sweeps() -> None:
     longer, larger = sweep(100)
     row("the same with 2,000 points", f"{longer:.1f} s, {larger:.0f} MiB", "the 200 points",
         f"{longer / seconds:.1f}× the time, {larger / mebibytes:.2f}× the memory")
+
+
+def compile_time() -> None:
+    """Each run is stopped after its first cycle."""
+    def seconds(layers: int, platform: str) -> float:
+        with tempfile.NamedTemporaryFile("w", suffix=".mlir") as module:
+            module.write(long_module(layers))
+            module.flush()
+            return min(once(f"{module.name} -p {platform} --timing-only --max-cycles 1", 1).seconds for _ in range(REPEATS))
+
+    for platform in ("tpu-v5e", "h100"):
+        short, long = seconds(300, platform), seconds(3000, platform)
+        row(f"`{platform}`, compiling a StableHLO module of 3,000 layers", f"{long:.2f} s", f"300 layers: {short:.2f} s",
+            f"{long / short:.1f}× that time")
 
 
 def main() -> None:
@@ -225,6 +241,7 @@ def main() -> None:
     scalar_core()
     gpu()
     models()
+    compile_time()
     sweeps()
 
 

@@ -20,6 +20,7 @@ class Case:
     form: str = "pretty"  # Or "located" or "generic".
     x64: bool = False
     shardy: bool = True
+    eager: bool = False  # For the answers, where XLA cannot compile the whole.
     fixture: bool = False
     jit: dict[str, Any] = field(default_factory=dict)
 

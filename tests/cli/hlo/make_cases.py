@@ -1,6 +1,6 @@
 """Lowers the catalogue with JAX, and saves JAX's answers.
 
-usage: make_cases.py FOLDER [NAME...]     a folder for each case, for run_cases.py
+usage: make_cases.py FOLDER [NAME...]     a folder for each case, with its module, arrays and options
        make_cases.py --fixtures           remakes the files that the tests read
 """
 
@@ -14,6 +14,7 @@ os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
 import jax
 import models  # noqa: F401
 import numpy as np
+import layers  # noqa: F401
 import operations  # noqa: F401
 from catalogue import CASES, Case
 
@@ -35,7 +36,7 @@ def lower(case: Case) -> tuple[str, dict[str, np.ndarray]]:
         text = lowered.compiler_ir().operation.get_asm(print_generic_op_form=True)
     else:
         text = lowered.as_text(debug_info=case.form == "located")
-    results = jax.tree.leaves(lowered.compile()(*arguments))
+    results = jax.tree.leaves(case.function(*map(jax.numpy.asarray, arguments)) if case.eager else lowered.compile()(*arguments))
     arrays = {f"arg{i}": savable(value) for i, value in enumerate(arguments)}
     arrays |= {f"expect_result{i}": savable(value) for i, value in enumerate(results)}
     return text.replace(f"{HERE}/", ""), arrays

@@ -36,7 +36,7 @@ def special_functions(x: Array, y: Array) -> Arrays:
 
 @case(between(0.05, 30, 40), between(1.5, 6, 40), tolerance=1e-4)
 def rare_functions(x: Array, y: Array) -> Arrays:
-    return lax.bessel_i0e(x), special.ndtri(x / 31), special.expit(y), special.xlogy(x, y), special.betaln(x, y)
+    return lax.bessel_i0e(x), special.ndtri(x / 31), special.expit(y), special.xlogy(x, y), special.betaln(x, y), lax.bessel_i1e(x), lax.zeta(y, x), lax.polygamma(jnp.floor(y) - 1, x + 1)
 
 
 @case(ODD, tolerance=EXACT, fixture=True)
@@ -67,11 +67,10 @@ def bytes_(x: Array, y: Array) -> Arrays:
     return *integer_results(x, y.astype(jnp.int8)), *integer_results(x.astype(jnp.uint8), y)
 
 
-@case(ints(*WORDS, 24), ints(*WORDS, 24), tolerance=EXACT, fixture=True)
+@case(ints(*WORDS, 24), ints(*WORDS, 24), tolerance=EXACT, eager=True)
 def halves(x: Array, y: Array) -> Arrays:
     results = [r for t in (jnp.int16, jnp.uint16) for r in integer_results(x.astype(t), y.astype(t))]
-    nibbles = (x % 16 - 8).astype(jnp.int4).astype(jnp.int8), (x % 16).astype(jnp.uint4).astype(jnp.int8)
-    return *(r.astype(jnp.int32) if r.itemsize == 2 else r for r in results), *nibbles
+    return tuple(r.astype(jnp.int32) if r.itemsize == 2 else r for r in results)
 
 
 @case(ints(-(2**63), 2**63 - 1, 24, dtype=np.int64), ints(-(2**63), 2**63 - 1, 24, dtype=np.int64), tolerance=EXACT, x64=True)

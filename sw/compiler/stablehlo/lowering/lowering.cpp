@@ -42,7 +42,7 @@ void Lowering::at(const Operation& operation, const std::function<void()>& actio
 void Lowering::spend(std::size_t work) {
   work_ += work;
   if (std::max(work_, builder.size()) > kMostWork) {
-    throw InputError(fmt::format("with its calls inlined, a module may have at most {} operations", kMostWork));
+    throw InputError(fmt::format("with its calls inlined, a module may have at most {} operations and operands", kMostWork));
   }
 }
 
@@ -155,7 +155,7 @@ Partitioning Lowering::shared_partition(const Operation& operation) const {
 }
 
 void Lowering::lower(const Operation& operation) {
-  spend(1 + operation.operands.size() / 8);
+  spend(1 + operation.operands.size());
   const Rule* rule = rule_for(operation);
   require(rule != nullptr, "a return", "it must be the last operation of its region");
   if (!rule->takes(operation.operands.size())) {

@@ -20,7 +20,7 @@ struct Devices {
 class Lowering {
  public:
   static constexpr unsigned kDeepest = 128;            ///< Calls and regions, one in another.
-  static constexpr std::size_t kMostWork = 2'000'000;  ///< Operations, and likewise nodes, once calls are inlined.
+  static constexpr std::size_t kMostWork = 2'000'000;  ///< Operations and operands, and likewise nodes.
 
   Lowering(const Module& its_module, Devices its_devices) : module(its_module), devices(its_devices) {}
 

@@ -23,8 +23,7 @@ Array literal_array(Builder& builder, const Attribute& literal) {
 
 Arrays lower_constant(const Call& call) {
   constexpr std::size_t kTextOfAnOperation = 1024;
-  const Attribute* unnamed = call.attributes.unnamed(Attribute::Kind::kDense);
-  const Attribute& literal = unnamed != nullptr ? *unnamed : call.attributes.at("value");
+  const Attribute& literal = call.attributes.at("value");
   const Array written = call.lowering.once(call.operation, [&] {
     call.lowering.spend(literal.text.size() / kTextOfAnOperation);
     return literal_array(call.builder, literal);

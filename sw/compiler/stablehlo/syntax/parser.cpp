@@ -372,8 +372,9 @@ class ModuleParser {
       } else if (operation.name == "stablehlo.slice" && in_.accept("[")) {
         ranges(operation);
       } else if (!in_.accept(",") && !in_.accept("(") && !in_.accept(")")) {
-        const Attribute& last = operation.attributes.items.emplace_back(joined_entry());
+        Attribute& last = operation.attributes.items.emplace_back(joined_entry());
         if (last.name.empty() && !last.type.text.empty()) {
+          last.name = "value";
           operation.results = {last.type};
           return;
         }

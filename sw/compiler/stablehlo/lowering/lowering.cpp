@@ -42,7 +42,8 @@ void Lowering::at(const Operation& operation, const std::function<void()>& actio
 void Lowering::spend(std::size_t work) {
   work_ += work;
   if (std::max(work_, builder.size()) > kMostWork) {
-    throw InputError(fmt::format("with its calls inlined, a module may have at most {} operations and operands", kMostWork));
+    throw InputError(
+        fmt::format("with its calls inlined, a module may have at most {} operations and operands", kMostWork));
   }
 }
 

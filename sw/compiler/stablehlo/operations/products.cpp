@@ -1,7 +1,6 @@
 // Matrix products and convolutions.
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <systole/common/errors.hpp>
 #include <systole/compiler/stablehlo/operations/rules.hpp>
 #include <systole/compiler/stablehlo/operations/windows.hpp>
@@ -28,36 +27,18 @@ Element common_element(Element a, Element b, Element result) {
   return Element::of(fits_i8(a) && fits_i8(b) ? DataType::kI8 : DataType::kI32);
 }
 
-/// Into how many bf16 terms an f32 operand is parted, to give the precision that is asked for.
-std::size_t terms_wanted(const Attribute& attributes) {
-  if (const Attribute* type = attributes.find("lhs_precision_type")) {
-    const std::uint64_t passes = attributes.at("num_primitive_operations").size();
-    return type->text == "bf16" && passes <= 3 ? (passes + 1) / 2 : type->text == "tf32" && passes == 1 ? 0 : 3;
+/// What f32 operands are rounded to. Only an algorithm of one pass in a narrower type asks for that.
+Element precision_of(const Call& call, Element own) {
+  const Attribute* type = call.attributes.find("lhs_precision_type");
+  if (type != nullptr && (type->text == "bf16" || type->text == "f16") &&
+      call.attributes.at("num_primitive_operations").size() == 1) {
+    return Element::of(type->text == "bf16" ? DataType::kBf16 : DataType::kF16);
   }
-  return attributes.mentions("HIGHEST") ? 3 : attributes.mentions("HIGH") ? 2 : 0;
-}
-
-/// Each term holds the next 8 bits. Products of two terms that are together too small to matter are left out.
-Value product_in_terms(Builder& builder, Value a, Value b, std::size_t count, const Bilinear& product) {
-  const auto terms_of = [&](Value x) {
-    Values terms;
-    Lanes rest(builder, x);
-    for (std::size_t i = 0; i < count; ++i) {
-      const Lanes term = rest.to(DataType::kBf16);
-      terms.push_back(emitted(builder, term, builder.shape(x)));
-      rest = rest - term.to(DataType::kF32);
-      rest = i > 0 ? rest : where(lanes_of(ScalarOp::kAbs, rest) < std::numeric_limits<double>::infinity(), rest, 0);
-    }
-    return terms;
-  };
-  const std::array terms{terms_of(a), terms_of(b)};
-  Value sum = builder.splat(DataType::kF32, 0);
-  for (std::size_t order = count; order-- > 0;) {
-    for (std::size_t i = 0; i <= order; ++i) {
-      sum = builder.map(ScalarOp::kAdd, {sum, product(terms[0][i], terms[1][order - i])});
-    }
+  if (!call.attributes.mentions("HIGHEST")) {
+    call.lowering.notes.insert(
+        "products of f32 keep all their bits, where XLA would by default round to bf16 or tf32 and be faster");
   }
-  return sum;
+  return own;
 }
 
 /// Byte by byte, so that no sum overflows a lane.
@@ -84,20 +65,15 @@ Array long_product(Builder& builder, const Array& a, const Array& b, const Bilin
 Arrays multiplied(const Call& call, std::uint64_t depth, const Bilinear& product) {
   Builder& builder = call.builder;
   call.lowering.name_apart();
-  const Element common = common_element(call.operands[0].element, call.operands[1].element, call.element);
+  Element common = common_element(call.operands[0].element, call.operands[1].element, call.element);
+  common = common.type == DataType::kF32 ? precision_of(call, common) : common;
   const Array a = converted(builder, call.operands[0], common);
   const Array b = converted(builder, call.operands[1], common);
   if (common.is_long()) {
     require(depth <= 65536, "a product of 64-bit integers", "it may sum at most 65536 terms");
     return {converted(builder, long_product(builder, a, b, product), call.element)};
   }
-  const std::size_t terms = common.type == DataType::kF32 ? terms_wanted(call.attributes) : 0;
-  if (terms > 1) {
-    call.lowering.notes.insert(
-        "f32 products of high precision run as 3 or 6 products of bf16, which all count in the flops");
-  }
-  const Value sums = terms > 0 ? product_in_terms(builder, a.low, b.low, terms, product) : product(a.low, b.low);
-  return {converted(builder, array_of(builder, sums), call.element)};
+  return {converted(builder, array_of(builder, product(a.low, b.low)), call.element)};
 }
 
 Arrays multiplied_along(const Call& call, const Builder::DotAxes& axes) {

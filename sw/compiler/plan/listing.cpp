@@ -32,7 +32,7 @@ void write_listing(std::ostream& out, const Plan& plan, std::span<const std::str
                        approximate_size(buffer.size().real()), use,
                        id < places.size() && !places[id].empty() ? ", at " + places[id] : "");
   }
-  out << std::endl;
+  out << '\n' << std::flush;
 }
 
 }  // namespace systole::compiler

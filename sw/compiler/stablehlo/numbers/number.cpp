@@ -132,7 +132,7 @@ Number compute(ScalarOp op, const Number& a, const Number& b) {
 
 Lanes compare(ScalarOp op, const Number& a, const Number& b) {
   require_one_type(a, b);
-  const Lanes low = lanes_of(op, a.low, b.low);
+  Lanes low = lanes_of(op, a.low, b.low);
   if (!a.high) {
     return low;
   }

@@ -32,9 +32,9 @@ void append_integers(const Attribute& attribute, Integers& list) {
     list.push_back(attribute.text == "true" ? 1 : 0);
   } else {
     std::int32_t value = 0;
-    const char* end = attribute.text.data() + attribute.text.size();
-    const auto [stop, error] = std::from_chars(attribute.text.data(), end, value);
-    if (error != std::errc{} || stop != end) {
+    const std::string_view text = attribute.text;
+    const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc{} || stop != text.data() + text.size()) {
       throw InputError(fmt::format("{} is not a whole number less than 2^31", in_quotes(attribute.text)));
     }
     list.push_back(value);

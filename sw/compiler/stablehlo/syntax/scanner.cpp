@@ -177,7 +177,7 @@ std::string_view Scanner::bracketed() {
 }
 
 void Scanner::skip_operation() {
-  for (unsigned open = 0; open > 0 || !(next() == '\0' || next() == '\n' || is_among(next(), kClosing));) {
+  for (unsigned open = 0; open > 0 || (next() != '\0' && next() != '\n' && !is_among(next(), kClosing));) {
     skip_one(open);
   }
 }

@@ -111,6 +111,12 @@ def test_steps_have_the_users_names():
         assert [row["name"] for row in csv.DictReader(table)] == names
 
 
+def test_steps_inside_a_shard_map_have_its_name_too():
+    names = [step["name"] for step in report(fixture("two_axis_gradients")[0])["steps"]]
+    assert any(name.endswith("/shard_map/dot_general") for name in names)
+    assert all(name.startswith("jit(two_axis_gradients)/") for name in names)
+
+
 @pytest.mark.parametrize("platform", FAMILIES)
 def test_timing_only_takes_the_same_cycles(platform):
     command, arguments, *_ = fixture("lstm_gradients")

@@ -14,10 +14,13 @@ class PlacedError : public InputError {
   using InputError::InputError;
 };
 
-/// JAX starts the names inside a function afresh, so its caller's goes before them.
+/// JAX starts the names inside a function afresh, so its caller's goes before them. Older versions give them whole.
 std::string full_name(const std::string& caller, const std::string& own) {
   constexpr std::size_t kLongestCaller = 1000;
-  return own.empty() || caller.size() > kLongestCaller ? caller : caller.empty() ? own : caller + "/" + own;
+  if (caller.empty() || own.starts_with(caller.substr(0, caller.find('/')) + "/")) {
+    return own;
+  }
+  return caller.size() > kLongestCaller ? caller : caller + "/" + own;
 }
 
 std::string element_text(Element element) {
@@ -58,6 +61,13 @@ Arrays Lowering::call(const Function& function, const Arrays& arguments) {
 
 Arrays Lowering::run(const Region& region, const Arrays& arguments) {
   return each_array(walk(region, arguments), [this](const Array& result) { return made_whole(builder, result); });
+}
+
+Arrays Lowering::run_as_called(const Region& region, const Arrays& arguments) {
+  std::string caller = std::exchange(caller_, label_.name);
+  Arrays results = run(region, arguments);
+  caller_ = std::move(caller);
+  return results;
 }
 
 void Lowering::enclosed(const std::function<void()>& action) {

@@ -34,6 +34,9 @@ class Lowering {
   /// A region of the present function. Its results are whole.
   Arrays run(const Region& region, const Arrays& arguments);
 
+  /// The same, for a region whose names start afresh, as a function's do.
+  Arrays run_as_called(const Region& region, const Arrays& arguments);
+
   /// For the inside of a loop or a branch of the graph, whose values may not be kept for later.
   void enclosed(const std::function<void()>& action);
 

@@ -212,7 +212,7 @@ Arrays lower_manual_computation(const Call& call) {
   for (std::size_t i = 0; i < ins.size(); ++i) {
     blocks.push_back(as_block(partitioned(call.builder, call.operands[i], ins[i])));
   }
-  Arrays results = lowering.run(call.region(0), blocks);
+  Arrays results = lowering.run_as_called(call.region(0), blocks);
   require(outs.size() == results.size(), "out_shardings", "it needs one for each result");
   for (std::size_t i = 0; i < outs.size(); ++i) {
     results[i] = as_part_of(call.builder, results[i], outs[i]);

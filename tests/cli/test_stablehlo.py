@@ -121,7 +121,7 @@ def test_steps_inside_a_shard_map_have_its_name_too():
 def test_timing_only_takes_the_same_cycles(platform):
     command, arguments, *_ = fixture("lstm_gradients")
     command += f" -p {platform} {inputs(arguments)}"
-    assert timing(report(f"{command} --timing-only")) == timing(report(command))
+    assert timing(report(f"{command} --timing-only --no-sampling")) == timing(report(command))
 
 
 def test_fusion_saves_steps_and_cycles():

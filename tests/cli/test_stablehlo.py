@@ -124,6 +124,11 @@ def test_timing_only_takes_the_same_cycles(platform):
     assert timing(report(f"{command} --timing-only --no-sampling")) == timing(report(command))
 
 
+def test_attention_with_repeated_heads_and_a_subtracted_bias_is_one_step():
+    (step,) = report(f"{FIXTURES}/repeated_heads_attention.mlir")["steps"]
+    assert step["name"].startswith("attention@")
+
+
 def test_fusion_saves_steps_and_cycles():
     fused, unfused = (report(f"{FIXTURES}/adam_step.mlir {flag}") for flag in ("", "--no-fusion"))
     assert len(fused["steps"]) < len(unfused["steps"])

@@ -20,8 +20,8 @@ constexpr std::uint64_t kHugeCount = 1ULL << 62U;
 std::optional<std::uint64_t> whole_number(std::string_view text) {
   text = trimmed(text);
   std::uint64_t value = kHugeCount;
-  const char* const end = text.data() + text.size();
-  return !text.empty() && std::from_chars(text.data(), end, value).ptr == end ? std::optional(value) : std::nullopt;
+  const char* const stop = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
+  return !text.empty() && stop == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 std::vector<std::uint32_t> listed_placement(std::string_view text, unsigned chips) {

@@ -38,7 +38,7 @@ struct Torus {
   }
 
   /// Whether going round this axis comes back to the same place.
-  constexpr bool is_ring(unsigned axis) const { return wraps[axis] && !(twisted && size[axis] == shortest()); }
+  constexpr bool is_ring(unsigned axis) const { return wraps[axis] && (!twisted || size[axis] != shortest()); }
 
   /// The place at the other end of a port's link, or kNobody.
   constexpr uint32_t neighbour(uint32_t place, unsigned port) const {

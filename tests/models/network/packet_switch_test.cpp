@@ -86,7 +86,7 @@ TEST(PacketSwitch, AllToAllLoadsNoLinkOfATorusFarFromTheMean) {
     }
   }
   // A node's distances add up to 32, over its four links. Each node sees only its own, so they end up unequal.
-  constexpr double kMean = 16 * 1000 * 32 / 4;
+  constexpr double kMean = 16 * 1000 * 32 / 4.0;
   EXPECT_LT(messages.run().real(), 1.15 * kMean);
   for (Network::LinkId link = 0; link < messages.network.link_count(); ++link) {
     EXPECT_NEAR(messages.network.link(link).wires.data().real(), kMean, 0.15 * kMean);

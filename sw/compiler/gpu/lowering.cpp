@@ -174,7 +174,7 @@ class GpuLowering {
     for (std::size_t i = first; i < steps().size(); ++i) {
       GpuStep& launch = steps()[i];
       launch.name = step().name;
-      launch.shares_row = i > first || (index_ > 0 && plan_.steps[index_ - 1].name == launch.name);
+      launch.shares_row = i > first || shares_row(plan_, index_);
       name_module(launch.work);
       launch.shortcuts = launch.shortcuts == Shortcuts::kNone ? Shortcuts::kNone : shortcuts();
       launch.likeness = launch.shortcuts == Shortcuts::kSampleOrReuse ? likenesses_.number_of(launch) : 0;

@@ -53,7 +53,8 @@ BlockScheduler::BlockScheduler(const sc_core::sc_module_name& name, const GpuCon
       placer_(std::move(sms)),
       copies_(memory, device_memory, config.sm.values),
       launch_(bank()),
-      like_kernels_(config.sampling_budget),
+      like_kernels_(std::make_shared<sampling::LikeKernels>(config.sampling_budget)),
+      like_collectives_(config.sampling_budget),
       running_probe_(declare_probe({"running", ProbeKind::kNumber, 16})) {
   workers_.insert(workers_.end(), placer_.sms().begin(), placer_.sms().end());
   bank().computed(hal::gpu::kCompleted, [this](std::size_t) { return completed_; });
@@ -227,30 +228,41 @@ bool BlockScheduler::reuse(Entry& entry, Cycles now) {
       command.likeness == 0) {
     return false;
   }
-  entry.stand_in = like_kernels_.stand_in_for(command);
-  if (entry.stand_in == nullptr) {
+  entry.running_blocks = 1;
+  entry.outcome.reused =
+      likes_of(entry).stands_in_for(command, [this, &entry, now](const sampling::LikeKernels::Record& record) {
+        const CommandOutcome& like = record.outcome;
+        entry.stand_in = &record;
+        entry.outcome.profile = like.profile;
+        entry.outcome.simulated_blocks = entry.outcome.simulated_work = 0;
+        entry.running_blocks = 0;
+        entry.end = now + (like.end - like.ready - cost_of(entry));
+        alarm().wake_at(std::max(entry.end, clock().now()));
+      });
+  if (!entry.outcome.reused) {
     entry.before = sampling::LikeKernels::records_of(workers_, now);
-    return false;
   }
-  const CommandOutcome& like = entry.stand_in->outcome;
-  entry.outcome.profile = like.profile;
-  entry.outcome.simulated_blocks = entry.outcome.simulated_work = 0;
-  entry.outcome.reused = true;
-  entry.end = now + (like.end - like.ready - cost_of(entry));
-  alarm().wake_at(entry.end);
-  return true;
+  return entry.outcome.reused;
+}
+
+sampling::LikeKernels& BlockScheduler::likes_of(const Entry& entry) {
+  return entry.command.mode == LaunchMode::kCollective ? like_collectives_ : *like_kernels_;
 }
 
 std::size_t BlockScheduler::first_own_worker(const Entry& entry) const {
   return entry.command.mode == LaunchMode::kCollective && entry.accompanied ? workers_.size() - links_ : 0;
 }
 
-void BlockScheduler::keep_record(Entry& entry) {
+void BlockScheduler::keep_record(Entry& entry, Cycles now) {
   const std::size_t first = first_own_worker(entry);
   const std::size_t count = workers_.size() - first - (entry.command.mode == LaunchMode::kCollective ? 0 : links_);
   const std::vector<UnitRecord> before = std::exchange(entry.before, {});
-  like_kernels_.keep(entry.command.likeness, entry.outcome, std::span(workers_).subspan(first, count),
-                     std::span(before).subspan(first, count));
+  const std::span own = std::span(before).subspan(first, count);
+  likes_of(entry).keep(entry.command.likeness,
+                       {entry.outcome,
+                        first,
+                        {own.begin(), own.end()},
+                        sampling::LikeKernels::records_of(std::span(workers_).subspan(first, count), now)});
 }
 
 void BlockScheduler::sample_if_long(Entry& entry, Cycles now) {
@@ -331,9 +343,9 @@ void BlockScheduler::finish(Entry& entry, Entry* next, Cycles now) {
     entry.grid.reset();
   }
   if (entry.stand_in != nullptr) {
-    entry.stand_in->repeat();
+    entry.stand_in->repeat(workers_);
   } else if (!entry.before.empty()) {
-    keep_record(entry);
+    keep_record(entry, now);
   }
   std::erase(running_, &entry);
   ++completed_;

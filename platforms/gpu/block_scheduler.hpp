@@ -34,6 +34,7 @@ class BlockScheduler : public ActiveUnit {
   std::size_t submit(StreamCommand command, Cycles at);
   const CommandOutcome& outcome(std::size_t command) const;
   void drop_profile(std::size_t command);
+  void share_records(const BlockScheduler& other) { like_kernels_ = other.like_kernels_; }
   void signal(std::size_t command, Cycles at);
 
   std::optional<Diagnosis> unfinished() const override;
@@ -56,10 +57,11 @@ class BlockScheduler : public ActiveUnit {
 
   /// Gives the kernel the record of a like one, if it may have that; or else starts to make one.
   bool reuse(Entry& entry, Cycles now);
+  sampling::LikeKernels& likes_of(const Entry& entry);
 
   /// The first of the workers whose records show what that kernel did.
   std::size_t first_own_worker(const Entry& entry) const;
-  void keep_record(Entry& entry);
+  void keep_record(Entry& entry, Cycles now);
 
   /// Whether all its work is done.
   bool has_ended(Entry& entry, Cycles now);
@@ -74,7 +76,8 @@ class BlockScheduler : public ActiveUnit {
   BlockPlacer placer_;
   CopyEngines copies_;
   LaunchRegisters launch_;
-  sampling::LikeKernels like_kernels_;
+  std::shared_ptr<sampling::LikeKernels> like_kernels_;
+  sampling::LikeKernels like_collectives_;
   std::uint64_t stream_register_ = 0;
   std::vector<std::unique_ptr<Entry>> entries_;
   std::map<unsigned, std::deque<Entry*>> streams_;  ///< Their unfinished commands.

@@ -128,6 +128,8 @@ const CommandOutcome& GpuChip::outcome(std::size_t command) const { return sched
 
 void GpuChip::drop_profile(std::size_t command) { scheduler_->drop_profile(command); }
 
+void GpuChip::share_records(const GpuChip& other) { scheduler_->share_records(*other.scheduler_); }
+
 std::optional<std::byte> GpuChip::byte_at(Address address) {
   const DeviceMemory::Buffer* buffer = memory_->find(address, 1);
   return buffer != nullptr && buffer->unknown == 0 ? std::optional(*memory_->at(address)) : std::nullopt;

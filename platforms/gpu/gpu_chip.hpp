@@ -49,6 +49,9 @@ class GpuChip : public Platform {
   /// Frees the memory that a finished command's profile takes.
   void drop_profile(std::size_t command);
 
+  /// From now on, a kernel on either GPU may take the record of a like one on the other.
+  void share_records(const GpuChip& other);
+
   /// In device memory. Nothing if a timing-only run has no value for it.
   std::optional<std::byte> byte_at(Address address);
 

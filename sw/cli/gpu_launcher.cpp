@@ -131,15 +131,16 @@ class GpuLauncher : public Launcher {
  private:
   /// Its times are those of the last to end, of the ranks that had work in it.
   RunRecord::Step step_of(const LaunchRunner::Row& row) const {
-    std::uint64_t counted = 0;
-    std::uint64_t planned = 0;
+    LaunchRunner::Tally all;
     for (const LaunchRunner::Tally& tally : row.by_rank) {
-      counted += tally.tensor_flops;
-      planned += tally.planned_flops;
+      all.tensor_flops += tally.tensor_flops;
+      all.planned_flops += tally.planned_flops;
+      all.reused += tally.reused;
     }
     const LaunchRunner::Tally& last = *std::ranges::max_element(
         row.by_rank, {}, [](const LaunchRunner::Tally& tally) { return std::pair(tally.worked, tally.end); });
-    RunRecord::Step step{row.first->name, last.cycles, counts_flops_ ? counted : planned / gpus_.size()};
+    RunRecord::Step step{row.first->name, last.cycles,
+                         counts_flops_ ? all.tensor_flops : all.planned_flops / gpus_.size()};
     if (last.ran) {
       step.in_stream = {row.first->stream, last.start, last.end};
     }
@@ -147,7 +148,7 @@ class GpuLauncher : public Launcher {
       step.kernel = kernel_record(*last.longest, last.of_longest, config_);
       step.kernel->simulated_blocks = last.simulated_blocks / last.blocks;
       step.kernel->simulated_work = last.simulated_work / last.work;
-      step.kernel->reused_launches = last.reused;
+      step.kernel->reused_launches = all.reused;
     }
     return step;
   }

@@ -71,7 +71,7 @@ struct KernelRecord {
   // Shares, from 0 to 1. The rest is extrapolated.
   double simulated_blocks = 1;
   double simulated_work = 1;
-  std::uint64_t reused_launches = 0;  ///< Of its step, which took the time of an earlier one like them.
+  std::uint64_t reused_launches = 0;  ///< Of its step, on all GPUs, which took the record of another.
 
   bool sampled() const { return simulated_blocks < 1 || simulated_work < 1; }
 };

@@ -19,7 +19,9 @@ double RunRecord::utilization() const {
 }
 
 bool RunRecord::sampled() const {
-  return std::ranges::any_of(steps, [](const Step& step) { return step.kernel && step.kernel->sampled(); });
+  return std::ranges::any_of(steps, [](const Step& step) {
+    return step.kernel && (step.kernel->sampled() || step.kernel->reused_launches > 0);
+  });
 }
 
 std::vector<std::string> RunRecord::all_notes() const {

@@ -207,7 +207,7 @@ std::vector<ProductTiling> product_tiles(MathUnit unit) {
                                    {unit, 32, 128, 32, 32, 3},  {unit, 16, 128, 16, 32, 3}, {unit, 16, 64, 16, 16, 4},
                                    {unit, 128, 32, 32, 32, 3},  {unit, 64, 16, 16, 16, 4}};
   if (unit == MathUnit::kMma) {
-    tiles.push_back({unit, 128, 256, 64, 64, 3});
+    tiles.insert(tiles.end(), {{unit, 128, 256, 64, 64, 3}, {unit, 128, 128, 64, 64, 2}});
   }
   return tiles;
 }

@@ -26,6 +26,7 @@ LaunchRunner::LaunchRunner(const Job& job, const BoundLaunch& launch, const GpuC
       fail_(std::move(fail)) {
   for (unsigned rank = 0; rank < gpu.cluster.gpus(); ++rank) {
     gpus_.push_back(cluster_ != nullptr ? &cluster_->gpu(rank) : &dynamic_cast<GpuChip&>(platform));
+    gpus_.back()->share_records(*gpus_.front());
     commands_.emplace_back(steps_.size());
   }
   for (const GpuStep& step : steps_) {

@@ -69,7 +69,11 @@ void SparseStorage::write(Address address, std::span<const std::byte> from) {
   while (!from.empty()) {
     const std::size_t offset = address % kPageSize;
     const std::size_t length = std::min(from.size(), kPageSize - offset);
-    std::memcpy(page(address).data() + offset, from.data(), length);
+    // A page that is absent reads as zeros already.
+    if (find(address) != nullptr ||
+        std::ranges::any_of(from.first(length), [](std::byte one) { return one != std::byte{0}; })) {
+      std::memcpy(page(address).data() + offset, from.data(), length);
+    }
     from = from.subspan(length);
     address += length;
   }

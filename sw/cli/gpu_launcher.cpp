@@ -131,14 +131,16 @@ class GpuLauncher : public Launcher {
  private:
   /// Its times are those of the last to end, of the ranks that had work in it.
   RunRecord::Step step_of(const LaunchRunner::Row& row) const {
+    const LaunchRunner::Tally& last = *std::ranges::max_element(
+        row.by_rank, {}, [](const LaunchRunner::Tally& tally) { return std::pair(tally.worked, tally.end); });
     LaunchRunner::Tally all;
+    const LaunchRunner::Tally* busiest = &last;  // The others may have taken its records.
     for (const LaunchRunner::Tally& tally : row.by_rank) {
       all.tensor_flops += tally.tensor_flops;
       all.planned_flops += tally.planned_flops;
       all.reused += tally.reused;
+      busiest = tally.simulated_work > busiest->simulated_work ? &tally : busiest;
     }
-    const LaunchRunner::Tally& last = *std::ranges::max_element(
-        row.by_rank, {}, [](const LaunchRunner::Tally& tally) { return std::pair(tally.worked, tally.end); });
     RunRecord::Step step{row.first->name, last.cycles,
                          counts_flops_ ? all.tensor_flops : all.planned_flops / gpus_.size()};
     if (last.ran) {
@@ -146,8 +148,8 @@ class GpuLauncher : public Launcher {
     }
     if (last.longest != nullptr) {
       step.kernel = kernel_record(*last.longest, last.of_longest, config_);
-      step.kernel->simulated_blocks = last.simulated_blocks / last.blocks;
-      step.kernel->simulated_work = last.simulated_work / last.work;
+      step.kernel->simulated_blocks = busiest->simulated_blocks / busiest->blocks;
+      step.kernel->simulated_work = busiest->simulated_work / busiest->work;
       step.kernel->reused_launches = all.reused;
     }
     return step;

@@ -38,6 +38,7 @@ constexpr auto kShareWordings = std::to_array<Wording>({
     {"load_store", "SM load-store pipe"},
     {"issue", "SM issue slots"},
     {"memory", "SMs waiting for memory"},
+    {"memory_or_peers", "SMs waiting for memory or other GPUs"},
     {"barrier", "SMs waiting at barriers"},
     {"pipe_busy", "SMs waiting for a pipe"},
     {"dependency", "SMs waiting for results"},

@@ -166,9 +166,9 @@ void ComputeFollower::on_finished(std::string_view /*unit*/, const Command& comm
 TransferFollower::TransferFollower(Books& books, CoreFollower& core, CommandUnit& unit)
     : UnitFollower(books, core, unit), remote_(unit.unit_kind() == "remote_dma") {}
 
-void TransferFollower::depart(Running& transfer, SharedChain chain, bool starts_up, Cycles now) {
-  transfer.departure = {std::move(chain), served_by(transfer.far, now), starts_up};
-  transfer.near_served = served_by(transfer.near, now);
+TransferFollower::Start TransferFollower::start_of(const Running& transfer, SharedChain chain, bool starts_up,
+                                                   Cycles now) {
+  return {{std::move(chain), served_by(transfer.far, now), starts_up}, served_by(transfer.near, now)};
 }
 
 void TransferFollower::on_started(std::string_view /*unit*/, const Command& command) {
@@ -176,47 +176,75 @@ void TransferFollower::on_started(std::string_view /*unit*/, const Command& comm
   if (!chain) {
     // It waited either for a hazard, or in line behind a command that has only now started.
     const bool in_line = !running_.empty() && running_.back().begins == command.started + command.startup;
-    chain = in_line ? running_.back().departure.chain : last_or_host(command.started);
+    chain = in_line ? running_.back().start.departure.chain : last_or_host(command.started);
   }
   const Address source = command.reads.empty() ? 0 : command.reads[0].base;
   const Address destination = command.writes.empty() ? source : command.writes[0].base;
   Running& transfer = running_.emplace_back(Running{
       command.started + command.startup, remote_ ? core().links : core().server_at(std::max(source, destination)),
       core().server_at(std::min(source, destination))});
-  depart(transfer, std::move(chain), true, command.started);
+  transfer.start = start_of(transfer, std::move(chain), true, command.started);
   // A backlog on one link says nothing of the others, nor one at VMEM of its other direction.
   if (transfer.far != nullptr && !remote_ && transfer.far != core().vmem) {
-    transfer.far->expect(transfer.begins, transfer.departure);
+    transfer.far->expect(transfer.begins, transfer.start.departure);
   }
+}
+
+std::array<TransferFollower::Service, 3> TransferFollower::services(const Running& transfer, const Start& start,
+                                                                    const Command& command, Cycles now) const {
+  const auto service = [&](const Server* server, Cycles before) {
+    return server == nullptr ? Service{role(), {}}
+                             : Service{server->role(), excess(server->served_before(now), before)};
+  };
+  std::array all{service(transfer.far, start.departure.served),
+                 service(transfer.near == transfer.far ? nullptr : transfer.near, start.near_served),
+                 Service{role(), command.least}};
+  std::ranges::sort(
+      all, [](const Service& a, const Service& b) { return std::tie(b.cycles, a.role) < std::tie(a.cycles, b.role); });
+  return all;
+}
+
+SharedChain TransferFollower::chain_of(const Running& transfer, const Command& command, Cycles at) const {
+  const Cycles latency = latency_of(transfer.far) + latency_of(transfer.near);
+  const auto kept_pace = [&](const Start& from) {
+    return at - from.departure.chain->end <= services(transfer, from, command, at)[0].cycles + latency;
+  };
+  const Start& start = transfer.behind && kept_pace(*transfer.behind) ? *transfer.behind : transfer.start;
+  const std::array ranked = services(transfer, start, command, at);
+  const Ledger::Role far = transfer.far != nullptr ? transfer.far->role() : role();
+
+  Ledger::Extension extension = extend(*start.departure.chain, command, at);
+  extension.give(role(), Cause::kStartup, start.departure.starts_up ? command.startup : Cycles{});
+  extension.give(ranked[0].role, Cause::kBandwidth, ranked[0].cycles);
+  extension.give(far, Cause::kLatency, latency);
+  // The last chunk is written only once it has been read, and nothing overlaps that.
+  if (start.departure.starts_up) {
+    const Service& writing = ranked[ranked[0].role == role() ? 0 : 1];
+    extension.give(writing.role, Cause::kBandwidth, writing.cycles);
+  }
+  return extension.give_rest(far, Cause::kLatency);
 }
 
 void TransferFollower::on_finished(std::string_view /*unit*/, const Command& command, Cycles at) {
   const Running& own = running_.front();
-  Ledger::Extension extension = extend(*own.departure.chain, command, at);
-  extension.give(role(), Cause::kStartup, own.departure.starts_up ? command.startup : Cycles{});
-  const Ledger::Role far = own.far != nullptr ? own.far->role() : role();
-  const Cycles by_far = excess(served_by(own.far, at), own.departure.served);
-  const Cycles by_near = excess(served_by(own.near, at), own.near_served);
-  if (command.least > std::max(by_far, by_near)) {
-    extension.give(role(), Cause::kBandwidth, command.least);
-  } else {
-    extension.give(by_near > by_far ? own.near->role() : far, Cause::kBandwidth, std::max(by_far, by_near));
-  }
-  publish(command, extension.give_rest(far, Cause::kLatency));
-
+  publish(command, chain_of(own, command, at));
   if (remote_) {
     sent_.push_back({command.id, command.site, std::to_array(command.as<hal::RemoteCommand>().arrival), last()});
   } else if (own.far != nullptr) {
-    own.far->withdraw(own.departure);
+    own.far->withdraw(own.start.departure);
   }
   running_.pop_front();
   if (running_.empty()) {
     return;
   }
-  // The next was held up if its first bytes could have come before this one's last.
+  // The next was held up if its first bytes could have come before this one's last. But a unit that is slow itself may
+  // have read them meanwhile, as it wrote those.
   Running& next = running_.front();
-  if (at > next.begins + latency_of(next.far) + latency_of(remote_ ? next.near : nullptr)) {
-    depart(next, last(), false, at);
+  const Cycles first_bytes = next.begins + latency_of(next.far) + latency_of(remote_ ? next.near : nullptr);
+  if (at > first_bytes + command.least) {
+    next.start = start_of(next, last(), false, at);
+  } else if (at > first_bytes) {
+    next.behind = start_of(next, last(), false, at);
   }
 }
 

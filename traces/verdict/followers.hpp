@@ -2,6 +2,7 @@
 
 #include <array>
 #include <list>
+#include <optional>
 #include <systole/common/command.hpp>
 #include <systole/common/state.hpp>
 #include <systole/verdict/server.hpp>
@@ -143,12 +144,25 @@ class TransferFollower : public UnitFollower {
   void on_landed(std::uint64_t command, CoreFollower& peer, Cycles at);
 
  private:
+  /// Where a transfer's part of a chain begins.
+  struct Start {
+    Departure departure{};
+    Cycles near_served{};
+  };
+
   struct Running {
     Cycles begins;
     Server* far;   ///< The links, or else the memory that lies further out.
     Server* near;  ///< Either may be null.
-    Departure departure{};
-    Cycles near_served{};
+    Start start{};
+    std::optional<Start>
+        behind{};  ///< The end of the one before, if only its own end can tell whether that held it up.
+  };
+
+  /// How long one resource worked, since a transfer's start.
+  struct Service {
+    Ledger::Role role;
+    Cycles cycles;
   };
 
   struct Sent {
@@ -160,7 +174,12 @@ class TransferFollower : public UnitFollower {
 
   void on_started(std::string_view unit, const Command& command) override;
   void on_finished(std::string_view unit, const Command& command, Cycles at) override;
-  static void depart(Running& transfer, SharedChain chain, bool starts_up, Cycles now);
+  static Start start_of(const Running& transfer, SharedChain chain, bool starts_up, Cycles now);
+
+  /// Of the unit itself and the transfer's two servers, the longest first.
+  std::array<Service, 3> services(const Running& transfer, const Start& start, const Command& command,
+                                  Cycles now) const;
+  SharedChain chain_of(const Running& transfer, const Command& command, Cycles at) const;
 
   bool remote_;
   std::list<Running> running_;  ///< Servers point into it.

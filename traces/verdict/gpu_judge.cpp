@@ -200,9 +200,12 @@ class GpuJudge : public Judge, private ProbeListener {
       sum.in(state) -= taken;
       explained -= taken;
     }
+    const bool with_peers = std::ranges::any_of(
+        sum.uses, [&](const auto& use) { return use.second >= 1 && media_.contains(use.first.first); });
     const double scale = left.real() / std::max(1.0, total_of(sum.states));
     for (std::size_t i = 1; i < sum.states.size(); ++i) {
-      give({"sm", std::string(kStateNames[i])}, sum.states[i] * scale);
+      const bool remote = with_peers && static_cast<State>(i) == State::kMemory;
+      give({"sm", remote ? "memory_or_peers" : std::string(kStateNames[i])}, sum.states[i] * scale);
     }
     give({"sm", "idle"}, left.real());
   }

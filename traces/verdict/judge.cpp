@@ -11,6 +11,17 @@ namespace {
 
 constexpr std::size_t kLongestChain = 32;
 
+/// Puts a star for the 12 of "layer12/mlp", so that a model's layers count together.
+std::string without_scope_numbers(std::string name) {
+  for (std::size_t slash = name.find('/', 1); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+    if (const std::size_t first = name.find_last_not_of("0123456789", slash - 1) + 1; first < slash) {
+      name.replace(first, slash - first, "*");
+      slash = first + 1;
+    }
+  }
+  return name;
+}
+
 std::vector<std::string> idle_roles(const Verdict& verdict, const RunRecord& run, double idle_load) {
   constexpr std::array<std::string_view, 8> kResources{"mxu", "vpu", "dma", "sram", "dram", "link", "sm", "cache"};
   std::map<std::string, double> loads;
@@ -58,7 +69,7 @@ Verdict settled(const Verdict& draft, const RunRecord& run, double idle_load) {
   }
   std::map<std::string, Cycles> origins;
   for (const Verdict::Origin& origin : draft.chain) {
-    origins[origin.name] += origin.cycles;
+    origins[draft.chain.size() > kLongestChain ? without_scope_numbers(origin.name) : origin.name] += origin.cycles;
   }
   Verdict verdict;
   for (const auto& [owner, cycles] : shares) {

@@ -75,6 +75,7 @@ class RunWatch::Watchers : private RemoteObserver {
         place_(site_namer(simulation.firmware(), job)),
         window_{options.trace_window.from,
                 std::min(options.trace_window.to, options.max_cycles.value_or(Cycles::max()))},
+        steps_in_place_(!job.compiled || !job.compiled->jumps),
         html_(files.html()),
         judge_(make_judge(simulation.units(), place_)) {
     for (Unit* unit : simulation.units()) {
@@ -101,7 +102,7 @@ class RunWatch::Watchers : private RemoteObserver {
       judge_->complete(record);
     }
     for (const auto& tracker : trackers_) {
-      tracker->finish(record);
+      tracker->finish(record.cycles, steps_in_place_ ? record.steps : std::span<const RunRecord::Step>());
     }
     if (perfetto_) {
       perfetto_->finish(record.all_notes());
@@ -148,6 +149,7 @@ class RunWatch::Watchers : private RemoteObserver {
   const PlatformConfig& config_;
   SiteNamer place_;
   CycleWindow window_;
+  bool steps_in_place_;
   std::ostream* html_;
   std::unique_ptr<Judge> judge_;
   std::map<std::pair<unsigned, unsigned>, const Unit*> cores_;  ///< A unit of each, by rank and core.

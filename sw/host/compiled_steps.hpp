@@ -25,6 +25,9 @@ struct CompiledSteps {
   /// A chip's cores signal one another through their send queues, so even one chip must be built as a slice.
   bool joins_cores = false;
 
+  /// It loops or branches, so a step's cycles are a total that has no one place in time.
+  bool jumps = false;
+
   /// The step that a command belongs to, or null if the firmware made the command itself.
   const Step* step_at(hal::Site site) const {
     return hal::graph::is_step(site) && site.line - 1 < steps.size() ? &steps[site.line - 1] : nullptr;

@@ -221,6 +221,22 @@ def compile_time() -> None:
             f"{long / short:.1f}× that time")
 
 
+def large_page() -> None:
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
+    from browser import CHROMIUM, visit
+    from many_commands import write_launch
+
+    with tempfile.TemporaryDirectory() as scratch:
+        page = Path(scratch, "run.html")
+        options = f"{write_launch(Path(scratch), BIN / 'systole', 1_000_000)} --timing-only --max-cycles 1000000000"
+        plain, paged = systole(options, repeats=1), systole(f"{options} --html {page}", repeats=1)
+        row("a million commands, with `--html`", f"{paged.seconds:.1f} s, a page of {page.stat().st_size / 1e6:.1f} MB",
+            f"without it: {plain.seconds:.1f} s", f"{paged.seconds / plain.seconds:.2f}× that time")
+        if CHROMIUM:
+            opening = min(visit(page)["readyMs"] for _ in range(REPEATS))
+            row("that page in headless Chromium, until all is drawn", f"{opening / 1e3:.2f} s", "", "")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scalesim", metavar="COMMAND", type=shlex.split,
@@ -243,6 +259,7 @@ def main() -> None:
     models()
     compile_time()
     sweeps()
+    large_page()
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ namespace systole {
 namespace {
 
 // Together about 4 MB of the page at most.
-constexpr std::size_t kMostSlices = 200'000;
+constexpr std::size_t kMostSlices = 150'000;
+constexpr std::size_t kSlicesOfAnyTrack = 200;
 constexpr std::size_t kMostBinsInAll = 1U << 18U;
 constexpr std::size_t kMostLabels = 10'000;
 constexpr std::size_t kLongestLabel = 120;
@@ -61,9 +62,10 @@ void TimelineDigest::on_slice(const Slice& slice) {
                                          named || command.empty() ? "" : ": ", command.substr(0, kLongestLabel));
     labels_.push_back(fmt::format(R"({{"text":{},"state":{}}})", json_string(text), static_cast<int>(slice.state)));
   }
-  // Steps come last, and have a little room of their own.
+  // Steps come last, and have room of their own, as has a quiet track.
   const bool of_steps = track.name.find('.') == std::string::npos;
-  if (!track.cut_short && slices_ < kMostSlices + (of_steps ? kMostLabels : 0)) {
+  if (!track.cut_short &&
+      (slices_ < kMostSlices + (of_steps ? kMostLabels : 0) || track.slices.size() < 3 * kSlicesOfAnyTrack)) {
     ++slices_;
     track.slices.insert(track.slices.end(),
                         {(slice.from - track.exact_to).count(), (slice.to - slice.from).count(), label->second});

@@ -18,6 +18,7 @@ class TimelineDigest : public ActivityListener {
   /// For about so many tracks.
   TimelineDigest(Cycles from, std::size_t tracks);
 
+  bool wants_details() const override { return false; }
   void on_track(const std::string& name) override;
   void on_slice(const Slice& slice) override;
   void on_arrow(const Arrow& /*arrow*/) override {}

@@ -56,10 +56,10 @@ void WavefrontRecorder::start(Cycles at) {
 }
 
 void WavefrontRecorder::on_value(std::uint32_t tag, Cycles at, std::uint64_t value) {
-  if (!started_) {
+  if (!started_ && value != 0) {
     start(at);
   }
-  if (tag == kBusyTag || !window_.holds(at)) {
+  if (!started_ || tag == kBusyTag || !window_.holds(at)) {
     return;
   }
   const std::size_t frame = (at - window_.from).count();

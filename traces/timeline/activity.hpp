@@ -41,6 +41,7 @@ class ActivityListener {
   };
 
   virtual ~ActivityListener() = default;
+  virtual bool wants_details() const = 0;
   virtual void on_track(const std::string& name) = 0;
   virtual void on_slice(const Slice& slice) = 0;
   virtual void on_arrow(const Arrow& arrow) = 0;

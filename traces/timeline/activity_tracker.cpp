@@ -8,13 +8,12 @@
 #include <systole/hal/vpu_registers.hpp>
 #include <systole/timeline/activity_tracker.hpp>
 #include <systole/timeline/signal_log.hpp>
+#include <systole/timeline/traffic_meter.hpp>
 #include <tuple>
+#include <utility>
 
 namespace systole {
 namespace {
-
-/// Traffic is gathered over at least this long, so that a request is not an event.
-constexpr Cycles kShortestTraffic{256};
 
 std::string detail_of(std::string_view kind, const Command& command) {
   if (kind == "mxu") {
@@ -110,8 +109,9 @@ class ActivityTracker::StateTrack : public Track, private CommandObserver {
     if (running_.empty()) {
       cut(command.started);
     }
-    Work& work = running_.emplace_back(
-        Work{shared_.name_of(unit_.unit_kind(), command.site), detail_of(unit_.unit_kind(), command)});
+    Work& work =
+        running_.emplace_back(Work{shared_.name_of(unit_.unit_kind(), command.site),
+                                   shared_.listener.wants_details() ? detail_of(unit_.unit_kind(), command) : ""});
     for (const hal::SemaphoreCount goal : command.sync.wait) {
       if (const auto signal = goal.count() != 0 ? log_.reaching(goal) : std::nullopt) {
         work.awaited.push_back(*signal);
@@ -201,21 +201,14 @@ class ActivityTracker::SpanTrack : public Track {
       show_spans(now - 1_cycles);
     }
     busy_.cover(std::max(from, shown_).count(), to.count());
-
-    // A request's bytes are taken to pass after those before it.
-    const Cycles start = std::max(from, traffic_to_);
-    if (start < to && (start - traffic_from_ >= kShortestTraffic || traffic_to_ == Cycles{})) {
-      show_traffic();
-      traffic_from_ = start;
+    if (const std::uint64_t counted = bytes(); counted > counted_) {
+      meter_.add({from, to, static_cast<double>(counted - std::exchange(counted_, counted))}, clock_.now());
     }
-    traffic_to_ = std::max(traffic_to_, to);
-    counted_ = bytes();
   }
 
   void finish(Cycles /*end*/) override {
     show_spans(Cycles::max());
-    counted_ = bytes();
-    show_traffic();
+    meter_.finish();
   }
 
  private:
@@ -233,14 +226,12 @@ class ActivityTracker::SpanTrack : public Track {
     busy_.forget_before(until.count());
   }
 
-  void show_traffic() {
-    const Cycles from = std::max(traffic_from_, shared_.window.from);
-    const Cycles to = std::min(traffic_to_, shared_.window.to);
+  void show_traffic(const TrafficMeter::Flow& flow) const {
+    const Cycles from = std::max(flow.from, shared_.window.from);
+    const Cycles to = std::min(flow.to, shared_.window.to);
     if (from < to) {
-      const double part = (to - from).real() / (traffic_to_ - traffic_from_).real();
-      shared_.listener.on_traffic({number_, from, to, part * static_cast<double>(counted_ - reported_)});
+      shared_.listener.on_traffic({number_, from, to, flow.bytes * (to - from).real() / flow.length()});
     }
-    reported_ = counted_;
   }
 
   Shared& shared_;
@@ -249,10 +240,8 @@ class ActivityTracker::SpanTrack : public Track {
   std::array<const std::function<std::uint64_t()>*, 3> counters_;
   Timeline busy_;
   Cycles shown_;
-  Cycles traffic_from_;
-  Cycles traffic_to_;
+  TrafficMeter meter_{[this](const TrafficMeter::Flow& flow) { show_traffic(flow); }};
   std::uint64_t counted_ = 0;
-  std::uint64_t reported_ = 0;
 };
 
 ActivityTracker::ActivityTracker(std::span<Unit* const> units, CycleWindow window, SiteNamer place,
@@ -277,24 +266,24 @@ void ActivityTracker::on_landed(const Unit& queue, std::uint64_t command, const 
   }
 }
 
-void ActivityTracker::finish(const RunRecord& run) {
-  if (run.cycles <= shared_->window.from) {
+void ActivityTracker::finish(Cycles end, std::span<const RunRecord::Step> steps) {
+  if (end <= shared_->window.from) {
     return;
   }
-  shared_->window.to = std::min(shared_->window.to, run.cycles);
+  shared_->window.to = std::min(shared_->window.to, end);
   for (const auto& track : tracks_) {
-    track->finish(run.cycles);
+    track->finish(end);
   }
-  add_steps(run);
+  add_steps(steps);
 }
 
-void ActivityTracker::add_steps(const RunRecord& run) {
+void ActivityTracker::add_steps(std::span<const RunRecord::Step> steps) {
   struct Lane {
     std::uint32_t track;
     Cycles reached{};
   };
   std::map<std::string, Lane> lanes;
-  for (const RunRecord::Step& step : run.steps) {
+  for (const RunRecord::Step& step : steps) {
     const std::string name = step.in_stream ? fmt::format("stream{}", step.in_stream->stream) : "steps";
     const auto [entry, added] =
         lanes.try_emplace(name, Lane{static_cast<std::uint32_t>(tracks_.size() + lanes.size())});

@@ -18,7 +18,7 @@ class ActivityTracker : public LandingListener {
   void on_landed(const Unit& queue, std::uint64_t command, const Unit& peer, Cycles at) override;
 
   /// Ends what is still open, and adds the steps: a track for each of a GPU's streams, or one for steps in series.
-  void finish(const RunRecord& run);
+  void finish(Cycles end, std::span<const RunRecord::Step> steps);
 
  private:
   struct Shared;
@@ -26,7 +26,7 @@ class ActivityTracker : public LandingListener {
   class StateTrack;
   class SpanTrack;
 
-  void add_steps(const RunRecord& run);
+  void add_steps(std::span<const RunRecord::Step> steps);
 
   std::unique_ptr<Shared> shared_;
   std::vector<std::unique_ptr<Track>> tracks_;

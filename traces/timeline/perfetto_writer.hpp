@@ -14,6 +14,7 @@ class PerfettoWriter : public ActivityListener {
  public:
   PerfettoWriter(std::ostream& out, Frequency clock);
 
+  bool wants_details() const override { return true; }
   void on_track(const std::string& name) override;
   void on_slice(const Slice& slice) override;
   void on_arrow(const Arrow& arrow) override;

@@ -60,6 +60,7 @@ CompiledSteps list_steps(const Plan& plan, const MxuConfig& mxu, unsigned chips,
   for (std::uint32_t index = 0; index < plan.steps.size(); ++index) {
     const Step& step = plan.steps[index];
     compiled.steps.push_back({step.name, step.flops * chips, index + 1, {}, shares_row(plan, index)});
+    compiled.jumps = compiled.jumps || std::holds_alternative<JumpStep>(step.work);
     job.flops += step.flops * chips;
     for (const BufferId id : step.reads()) {
       if (const auto collective = arriving.extract(id)) {

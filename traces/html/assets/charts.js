@@ -27,7 +27,7 @@ function decades(text, low, high, format) {
     type: "logarithmic",
     min: 10 ** first,
     max: 10 ** last,
-    afterBuildTicks: (scale) => (scale.ticks = ticks),
+    afterBuildTicks: (scale) => (scale.ticks = ticks.filter(({ value }) => value <= scale.max)),
     ticks: { callback: format, maxRotation: 0 },
   });
 }

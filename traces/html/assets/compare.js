@@ -14,7 +14,7 @@ const MEASURES = [
   { name: "Energy", of: (one) => one.energy_j, format: (joules) => metric(joules, "J"), best: least, plotted: true },
   { name: "Mean power", of: (one) => one.energy_j / secondsOf(one), format: (watts) => metric(watts, "W"), best: least },
   { name: "TFLOP/s per watt", of: (one) => one.energy_j && one.flops / one.energy_j / 1e12, format: (value) => digits(value, 3), best: greatest },
-  { name: "Area, assumed", of: (one) => one.area_mm2, format: (area) => `${digits(area, 3)} mm²`, best: least },
+  { name: "Area, assumed", of: (one) => one.area_mm2, format: squareMillimetres, best: least },
 ].filter(({ of }) => ran.some((one) => of(one) > 0));
 
 function figuresCard() {
@@ -28,7 +28,8 @@ function figuresCard() {
 
 function verdictsCard() {
   const judged = ran.filter(({ verdict }) => verdict.length > 0);
-  const texts = [...new Set(judged.flatMap(({ verdict }) => verdict.filter(({ share }) => share >= 0.03).map(({ text }) => text)))].slice(0, PALETTE.length - 1);
+  const largest = judged.flatMap(({ verdict }) => verdict).filter(({ share }) => share >= 0.03).sort((a, b) => b.share - a.share);
+  const texts = [...new Set(largest.map(({ text }) => text))].slice(0, PALETTE.length - 1);
   const colour = (text) => (texts.includes(text) ? PALETTE[texts.indexOf(text)] : PALETTE.at(-1));
   if (judged.length === 0) return;
   card("verdicts", "What bounds each", "Shares of each platform's own time.", true).append(

@@ -43,6 +43,8 @@ function layOutGroups(links, width) {
     members.forEach((link, i) => {
       const [x, y] = [(i % across) * cell, layout.height + 22 + (Math.floor(i / across) + 0.5) * cell];
       layout.marks.push({ link, from: [x, y], to: [x + cell - 2, y], thickness: cell - 2 });
+      const chip = link.from.at ? link.from : link.to;
+      if (cell >= 28) layout.nodes.push({ at: [x + cell / 2 - 1, y], radius: 10, text: chip.name.replace(/\D/g, "") });
     });
     layout.height += 28 + Math.ceil(members.length / across) * cell;
   }

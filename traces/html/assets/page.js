@@ -42,7 +42,7 @@ function percent(share) {
 
 function metric(value, unit, count = 4) {
   const step = value > 0 ? Math.max(-4, Math.min(6, Math.floor(Math.log10(value) / 3 + 1e-9))) : 0;
-  return `${digits(value / 1000 ** step, count)} ${["p", "n", "µ", "m", "", "k", "M", "G", "T", "P", "E"][step + 4]}${unit}`;
+  return `${digits(value / 1000 ** step, count)}\u00a0${["p", "n", "µ", "m", "", "k", "M", "G", "T", "P", "E"][step + 4]}${unit}`;
 }
 
 function size(bytes) {
@@ -52,6 +52,7 @@ function size(bytes) {
 
 const duration = (seconds) => (seconds >= 1 ? `${digits(seconds)} s` : metric(seconds, "s"));
 const shortened = (text, most = 60) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+const squareMillimetres = (mm2) => `${mm2 < 1000 ? digits(mm2, 3) : whole(mm2)}\u00a0mm²`;
 const greatest = (values) => values.reduce((most, value) => Math.max(most, value), -Infinity);
 const least = (values) => values.reduce((low, value) => Math.min(low, value), Infinity);
 const sum = (values) => values.reduce((total, value) => total + value, 0);

@@ -6,7 +6,7 @@ function rooflineCard() {
   const point = (name, cycles, flops, bytes) => ({ name, cycles, x: flops / bytes, y: (flops * data.clock) / cycles });
   const placed = data.steps.filter((step) => step.flops > 0 && step.bytes > 0 && step.cycles > 0);
   const steps = data.steps.length > 1 ? placed.map((step) => point(step.name, step.cycles, step.flops, step.bytes)) : [];
-  const section = card("roofline", "Roofline", data.roofline);
+  const section = card("roofline", "Roofline", data.roofline && `${data.roofline}.`);
   if (!(data.flops > 0 && data.memory_bytes > 0 && bandwidth > 0)) {
     section.append(barRows(data.loads.map(({ name, load }) => [name, [{ text: "of its limit", share: load, colour: PALETTE[0] }], percent(load)])));
     section.append(el("p", { className: "legend" }, "With no products or no traffic there is no point to plot. These are the units' loads: how near each came to its own roof."));
@@ -17,6 +17,7 @@ function rooflineCard() {
   const xs = [run, ...steps].map(({ x }) => x);
   const x = decades("FLOP per byte of device memory", Math.min(least(xs) / 1.5, ridge / 10), Math.max(greatest(xs) * 1.5, ridge * 3), (value) => digits(value));
   const y = decades("", Math.min(least([run, ...steps].map((one) => one.y)) / 1.5, x.min * bandwidth * 10, peak / 10), peak * 1.2, (value) => metric(value, "FLOP/s"));
+  y.max = peak * 2;
   const roof = [Math.max(x.min, y.min / bandwidth), ridge, x.max].map((at) => ({ x: at, y: Math.min(peak, at * bandwidth) }));
   const longest = greatest(steps.map((step) => step.cycles));
   const describe = ({ raw }) => (raw.name === undefined ? `${metric(peak, "FLOP/s")}, ${metric(bandwidth, "B/s")}` : [
@@ -42,7 +43,10 @@ function rooflineCard() {
     },
     options: { scales: { x, y }, interaction: { mode: "nearest" }, plugins: { tooltip: { filter: (_, index) => index < 3, callbacks: { label: describe } } } },
   }));
+  if (steps.some((step) => step.y > Math.min(peak, step.x * bandwidth))) {
+    section.append(el("p", { className: "legend" }, "Steps overlap, so one that began its work during those before can lie above the roof."));
+  }
   if (data.steps.length > 1 && placed.length < data.steps.length) {
-    section.append(el("p", { className: "legend" }, `Steps without products, or without traffic of their own, have no place here: ${whole(data.steps.length - placed.length)}.`));
+    section.append(el("p", { className: "legend" }, `Not shown, for want of products or of traffic of their own: ${whole(data.steps.length - placed.length)} of ${whole(data.steps.length)} steps.`));
   }
 }

@@ -6,13 +6,14 @@ const seconds = data.cycles / data.clock;
 function figures() {
   const { energy, area } = data;
   tiles([
-    [data.finished ? "Time" : "Stopped after", duration(seconds), `${whole(data.cycles)} cycles at ${metric(data.clock, "Hz")}`],
-    data.flops > 0 && ["Utilisation", percent(data.utilization), `${metric(data.flops / seconds, "FLOP/s")} of ${metric(data.peak_flops, "FLOP/s")}`],
+    [data.finished ? "Time" : "Stopped after", duration(seconds), `${whole(data.cycles)} cycles`],
+    data.flops > 0 && ["Utilisation", percent(data.utilization), `of ${metric(data.peak_flops, "FLOP/s")}`],
     data.memory_bytes > 0 && ["Device memory", metric(data.memory_bytes / seconds, "B/s"), `${size(data.memory_bytes)} moved`],
-    energy && ["Energy", metric(energy.joules, "J"), `${metric(energy.joules / seconds, "W")} on average`],
-    area && ["Area", `${digits(area.total, 3)} mm²`, "a first-order estimate"],
+    energy && seconds > 0 && ["Energy", metric(energy.joules, "J"), `${metric(energy.joules / seconds, "W")} on average`],
+    area && ["Area", squareMillimetres(area.total), "a first-order estimate"],
     ["Check", data.check, data.values ? "run with values" : "timing only"],
   ]);
+  if (data.figures.length > 0) main.append(el("section", { id: "model", className: "wide facts" }, data.figures.map((text) => el("span", {}, text))));
 }
 
 function verdictCard({ headline, shares, chain, idle }) {
@@ -25,29 +26,36 @@ function verdictCard({ headline, shares, chain, idle }) {
       table(["By unit and cause", "Time", "Share"], shown(parts).map(({ text, cycles, colour }) => [[swatch(colour), text], ...cells(cycles)])),
       chain.length > 0 && table(["The chain of commands", "Time", "Share"],
         shown(chain).map(({ name, cycles }) => [el("span", { className: "code" }, shortened(name, 120)), ...cells(cycles)]))));
-  if (idle.length > 0) section.append(el("p", { className: "legend" }, `Idle enough that a faster one would gain nothing: ${idle.join(", ")}.`));
+  if (idle.length > 0) section.append(el("p", { className: "legend" }, `Far from their limits, and hardly on the chain: ${idle.join(", ")}.`));
 }
 
 function unitsCard() {
   const section = card("units", "Where each unit's cycles went", "The figure is its busy share. A name with * stands for the mean of several units.");
   const states = new Set();
-  const rows = data.units.map(({ name, cycles }) => {
+  const works = ({ cycles }) => cycles.idle < sum(Object.values(cycles));
+  const unused = data.units.filter((unit) => !works(unit)).map(({ name }) => name);
+  const rows = data.units.filter(works).map(({ name, cycles }) => {
     const total = sum(Object.values(cycles));
     const parts = Object.entries(cycles).filter(([state, count]) => state !== "idle" && count > 0);
     parts.forEach(([state]) => states.add(state));
     return [name, parts.map(([state, count]) => ({ text: state, share: count / total, colour: stateColour(state) })), percent(cycles.busy / total)];
   });
   section.append(el("div", { className: "scroll" }, barRows(rows)), legend([...[...states].map((state) => [state, stateColour(state)]), ["idle", "var(--track)"]]));
+  if (unused.length > 0) {
+    const list = unused.join(", ");
+    section.append(el("p", { className: "legend", title: list }, `Never at work: ${shortened(list, 150)}`));
+  }
 }
 
 function trafficCard() {
   const levels = data.memory.filter(({ read, written }) => read + written > 0);
   if (levels.length === 0) return;
-  const section = card("traffic", "Traffic", "At each level of memory, over all chips.");
-  barChart(section, "Traffic", levels.map(({ level }) => level),
+  const holder = el("div");
+  card("traffic", "Traffic", "At each level of memory, over all chips.", true).append(el("div", { className: "columns" }, holder,
+    table(["Level", "Read", "Written", "Mean rate"],
+      levels.map(({ level, read, written }) => [level, size(read), size(written), metric((read + written) / seconds, "B/s")]))));
+  barChart(holder, "Traffic", levels.map(({ level }) => level),
     ["read", "written"].map((label, i) => ({ label, data: levels.map((one) => one[label]), backgroundColor: PALETTE[i] })), size, (bytes) => metric(bytes, "B"));
-  section.append(table(["Level", "Read", "Written", "Mean rate"],
-    levels.map(({ level, read, written }) => [level, size(read), size(written), metric((read + written) / seconds, "B/s")])));
 }
 
 /** Each part is [name, amount]. */
@@ -59,10 +67,10 @@ function breakdown(title, parts, total, format, colour) {
 
 function costsCard({ energy, area }) {
   const joules = (amount) => metric(amount, "J", 3);
-  card("energy", area ? "Energy and area" : "Energy", energy.about).append(el("div", { className: "columns" },
+  card("energy", area ? "Energy and area" : "Energy", energy.about, true).append(el("div", { className: "columns" },
     breakdown("Energy by kind", energy.by_kind, energy.joules, joules, PALETTE[2]),
     breakdown("Energy by unit", energy.by_unit, energy.joules, joules, PALETTE[2]),
-    area && breakdown("Area, from assumed figures", area.parts, area.total, (amount) => `${digits(amount, 3)} mm²`, PALETTE[3])));
+    area && breakdown("Area, from assumed figures", area.parts, area.total, squareMillimetres, PALETTE[3])));
 }
 
 /** Shows the first rows of those that hold what the user types. */
@@ -86,7 +94,7 @@ function stepsCard() {
     shortened(name, 200), duration(cycles / data.clock), percent(cycles / data.cycles),
     flops > 0 && cycles > 0 ? metric((flops * data.clock) / cycles, "FLOP/s") : "", bytes === null ? "" : size(bytes)];
   searchable(card("steps", "Steps", about, true), ["Step", "Time", "Share", "Rate", "Device memory"],
-    [...data.steps].sort((a, b) => b.cycles - a.cycles).map((step) => ({ text: step.name, cells: () => cells(step) })));
+    data.steps.map((step) => ({ text: step.name, cells: () => cells(step) })));
 }
 
 function settingsCard() {

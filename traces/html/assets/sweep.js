@@ -127,7 +127,7 @@ page(`A sweep of ${data.workload}${data.platform ? ` on ${data.platform}` : ""}`
     ["Points", whole(data.rows.length), `${whole(failed.length)} failed`],
     bestTile("Fastest", "time_us", (time) => duration(time / 1e6)),
     bestTile("Least energy", "energy_j", (joules) => metric(joules, "J")),
-    bestTile("Least area", "area_mm2", (area) => `${digits(area, 3)} mm²`),
+    bestTile("Least area", "area_mm2", squareMillimetres),
   ]);
   if (results.length > 0 && varied.length > 0) {
     resultsCard();

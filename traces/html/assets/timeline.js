@@ -4,8 +4,15 @@
 const ROW = 20;
 const GUTTER = 190;
 const RULER = 24;
+const TRAFFIC_COLOUR = "#5fb0c9";
 const LEVELS = 63;  // A bin's shares are letters from "0", which stands for none, to this many beyond.
 const level = (letters, index) => letters.charCodeAt(index) - 48;
+
+/** One CSS pixel wide, on whole pixels of the screen, so that neighbours show no seams. */
+function fillColumn(context, x, top, height) {
+  const [left, right] = [x, x + 1].map((edge) => Math.round(edge * devicePixelRatio) / devicePixelRatio);
+  context.fillRect(left, top, right - left, height);
+}
 
 /** The index of the first value above `bound`. */
 function firstAbove(values, bound) {
@@ -30,11 +37,21 @@ function unpack(track) {
   return { ...track, starts, ends, labels };
 }
 
+/** Each is {track} or {rate}, with its `top` and `height`. A GPU's many SMs come last, and a rate follows its unit. */
+function layOutLanes({ tracks, rates }) {
+  const isSm = ({ name }) => /\.sm\d+$/.test(name);
+  const lanes = [...tracks.filter((track) => !isSm(track)), ...tracks.filter(isSm)].flatMap((track) => [
+    { name: track.name, track: unpack(track), height: ROW },
+    ...rates.filter(({ name }) => name === track.name).map(({ name, bytes }) => ({ name, rate: { bytes, most: greatest(bytes) }, height: 1.5 * ROW })),
+  ]);
+  lanes.forEach((lane, i) => (lane.top = i === 0 ? 0 : lanes[i - 1].top + lanes[i - 1].height));
+  return lanes;
+}
+
 class Timeline {
   constructor(source) {
     this.source = source;
-    this.tracks = source.tracks.map(unpack);
-    this.rates = source.rates.map((rate) => ({ ...rate, most: greatest(rate.bytes) }));
+    this.lanes = layOutLanes(source);
     this.ruler = el("canvas");
     this.canvas = el("canvas", { className: "pans", role: "img", ariaLabel: "Timeline" });
     this.box = el("div", { style: { maxHeight: "620px", overflowY: "auto" } }, this.canvas);
@@ -70,19 +87,18 @@ class Timeline {
     canvas.addEventListener("pointermove", (event) => {
       if (event.buttons === 1) this.show(this.cycle(GUTTER - event.movementX), this.to - this.from);
     });
-    explain(canvas, (x, y) => this.describe(this.cycle(x), Math.floor(y / ROW), x < GUTTER));
+    explain(canvas, (x, y) => {
+      const lane = this.lanes.find(({ top, height }) => y < top + height);
+      return x < GUTTER ? lane?.name : lane && this.describe(this.cycle(x), lane);
+    });
   }
 
-  describe(cycle, row, onName) {
+  describe(cycle, { name, track, rate }) {
     const { bin: width, from, labels, states } = this.source;
     const bin = Math.floor((cycle - from) / width);
-    const track = this.tracks[row];
-    if (!track) {
-      const rate = this.rates[(row - this.tracks.length) >> 1];
-      return rate && !onName ? `${rate.name}\n${metric(((rate.bytes[bin] ?? 0) * data.clock) / width, "B/s")}` : rate?.name;
-    }
-    if (onName) return track.name;
+    if (rate) return `${name}\n${metric(((rate.bytes[bin] ?? 0) * data.clock) / width, "B/s")}`;
     if (cycle >= track.exact_to) {
+      if (bin >= track.busy.length) return `${name}\nidle`;
       const stalled = level(track.stalled, bin) / LEVELS;
       return `${track.name}, over ${whole(width)} cycles\nabout ${Math.round((100 * level(track.busy, bin)) / LEVELS)}% busy` +
         (stalled > 0 ? `, ${Math.round(100 * stalled)}% stalled, mostly ${states[level(track.cause, bin)]}` : "");
@@ -121,7 +137,7 @@ class Timeline {
       context.fillStyle = stateColour(this.source.states[state]);
       pixels?.forEach((share, x) => {
         stacked[x] += share;
-        if (share > 0) context.fillRect(GUTTER + x, top + (ROW - 4) * (1 - stacked[x]), 1, (ROW - 4) * share);
+        if (share > 0) fillColumn(context, GUTTER + x, top + (ROW - 4) * (1 - stacked[x]), (ROW - 4) * share);
       });
     });
     for (let i = first; apart && i < last; ++i) {
@@ -137,15 +153,14 @@ class Timeline {
     }
   }
 
-  paintRate(context, rate, top) {
+  paintRate(context, rate, top, height) {
     const { bin, from } = this.source;
-    const height = 2 * ROW - 4;
-    context.fillStyle = PALETTE[5];
+    context.fillStyle = TRAFFIC_COLOUR;
     for (let x = 0; x < this.width; ++x) {
       const [first, last] = [x, x + 1].map((at) => Math.max(0, Math.floor((this.cycle(GUTTER + at) - from) / bin)));
       const bins = rate.bytes.slice(first, Math.max(last, first + 1));
       const share = sum(bins) / Math.max(1, bins.length) / rate.most;
-      context.fillRect(GUTTER + x, top + height * (1 - share), 1, height * share);
+      fillColumn(context, GUTTER + x, top + height * (1 - share), height * share);
     }
   }
 
@@ -163,27 +178,20 @@ class Timeline {
   }
 
   paint() {
-    this.canvas.style.height = `${ROW * (this.tracks.length + 2 * this.rates.length)}px`;
+    const height = sum(this.lanes.map((lane) => lane.height));
+    this.canvas.style.height = `${height}px`;  // First, since it decides whether there is a scroll bar.
     this.width = Math.max(100, this.box.clientWidth - GUTTER);
-    const context = freshContext(this.canvas, GUTTER + this.width, parseInt(this.canvas.style.height));
-    const [text, soft, track] = ["text", "soft", "track"].map(themeColour);
-    const lane = (name, top, rows) => {
-      context.fillStyle = text;
-      context.fillText(fitted(context, name, GUTTER - 10), 0, top + ROW / 2 - 2);
-      context.fillStyle = track;
-      context.fillRect(GUTTER, top, this.width, rows * ROW - 4);
-    };
-    this.tracks.forEach((one, row) => {
-      lane(one.name, row * ROW, 1);
-      this.paintTrack(context, one, row * ROW);
-    });
-    this.rates.forEach((rate, i) => {
-      const top = (this.tracks.length + 2 * i) * ROW;
-      lane(`${rate.name} traffic`, top, 2);
-      context.fillStyle = soft;
-      context.fillText(`up to ${metric((rate.most * data.clock) / this.source.bin, "B/s", 3)}`, 0, top + ROW + 4);
-      this.paintRate(context, rate, top);
-    });
+    const context = freshContext(this.canvas, GUTTER + this.width, height);
+    const [text, soft, paper] = ["text", "soft", "track"].map(themeColour);
+    for (const lane of this.lanes) {
+      const label = lane.track ? lane.name : `    0 to ${metric((lane.rate.most * data.clock) / this.source.bin, "B/s", 2)}`;
+      context.fillStyle = lane.track ? text : soft;
+      context.fillText(fitted(context, label, GUTTER - 10), 0, lane.top + lane.height / 2 - 2);
+      context.fillStyle = paper;
+      context.fillRect(GUTTER, lane.top, this.width, lane.height - 4);
+      if (lane.track) this.paintTrack(context, lane.track, lane.top);
+      else this.paintRate(context, lane.rate, lane.top, lane.height - 4);
+    }
     this.paintRuler();
     this.range.textContent = `cycles ${whole(this.from)} to ${whole(this.to)}`;
   }
@@ -197,11 +205,15 @@ function timelineCard(source) {
   section.append(
     el("div", { className: "controls" }, button("Zoom in", () => timeline.zoom(0.5)), button("Zoom out", () => timeline.zoom(2)),
       button("All", () => timeline.show(0, Infinity)), timeline.range),
-    timeline.ruler, timeline.box, legend([...seen].map((state) => [state, stateColour(state)])));
+    timeline.ruler, timeline.box,
+    legend([...[...seen].map((state) => [state, stateColour(state)]), ...(source.rates.length > 0 ? [["bytes a second", TRAFFIC_COLOUR]] : [])]));
   const exact = least(source.tracks.map((track) => track.exact_to));
   if (exact < source.to) {
     section.append(el("p", { className: "legend" },
-      `Single slices are kept up to cycle ${whole(exact)}, and after that means over ${whole(source.bin)} cycles. --trace-window chooses another part; --perfetto keeps all.`));
+      `Crowded rows keep single slices up to about cycle ${whole(exact)}, and after that means over ${whole(source.bin)} cycles. --trace-window chooses another part; --perfetto keeps all.`));
+  }
+  if (data.sampled) {
+    section.append(el("p", { className: "legend" }, "Units show as idle in the extrapolated part of a sampled kernel; --no-sampling simulates all."));
   }
   if (source.left_out > 0) {
     section.append(el("p", { className: "legend" }, `${whole(source.left_out)} more units are not shown; --trace-scope chooses which.`));

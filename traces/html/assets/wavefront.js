@@ -17,7 +17,7 @@ function wavefrontCard(wave) {
   let values = [];
 
   /** A frame lists its changes, as "register=value". */
-  function go(target) {
+  function seek(target) {
     if (target < frame || frame < 0) [frame, values] = [-1, new Array(rows * cols * REGISTERS.length).fill("0")];
     while (frame < Math.min(target, wave.frames.length - 1)) {
       for (const change of wave.frames[++frame].split(" ").filter(Boolean)) {
@@ -25,6 +25,10 @@ function wavefrontCard(wave) {
         values[register] = value;
       }
     }
+  }
+
+  function go(target) {
+    seek(target);
     slider.value = frame;
     clock.textContent = `cycle ${whole(wave.first + frame)}`;
     paint();
@@ -75,5 +79,10 @@ function wavefrontCard(wave) {
       el("button", { onclick: () => go(frame + 1) }, "Step"), slider, clock),
     canvas,
     legend([["has an activation (a) or a partial sum (∑)", PALETTE[0]], ["has only a weight (w)", "var(--cold)"], ["has a value in its shadow register", PALETTE[1]]]));
-  onPaint(() => go(Math.max(frame, 0)));
+  // It opens on the first frame in which the front is well inside the array.
+  const working = () => values.filter((value, i) => i % REGISTERS.length === 1 && Number(value) !== 0).length;
+  const counts = wave.frames.map((_, i) => (seek(i), working()));
+  const enough = 0.6 * greatest(counts);
+  seek(counts.findIndex((count) => count >= enough));
+  onPaint(() => go(frame));
 }

@@ -146,6 +146,9 @@ class GpuLauncher : public Launcher {
     if (last.ran) {
       step.in_stream = {row.first->stream, last.start, last.end};
     }
+    for (const auto& [ready, start, end, kernel] : last.passes) {
+      step.passes.push_back({ready, start, end, kernel});
+    }
     if (last.longest != nullptr) {
       step.kernel = kernel_record(*last.longest, last.of_longest, config_);
       step.kernel->simulated_blocks = busiest->simulated_blocks / busiest->blocks;

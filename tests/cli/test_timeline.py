@@ -151,6 +151,22 @@ def test_a_graphs_commands_go_by_their_steps_which_have_a_track_unless_it_loops(
     assert timeline.cycles("steps") == (result["cycles"] if has_steps else 0)
 
 
+def test_each_pass_of_a_gpus_loop_has_its_own_slice_launch_and_traffic():
+    module = ROOT.parent / "shared/cases/hlo-scan/model.mlir"
+    if not module.exists():
+        pytest.skip("shared/cases/hlo-scan is absent")
+    result = report(f"{module} -p h100 --perfetto run.json --trace-scope scheduler")
+    timeline = Timeline()
+    assert len(timeline.slices["stream0"]) > len(result["steps"])
+    chain = {origin["name"]: origin["cycles"] for origin in result["verdict"]["chain"]}
+    for name in {step["name"] for step in result["steps"]}:
+        with_launches = sum(step["cycles"] for step in result["steps"] if step["name"] == name)
+        assert chain[name] == timeline.cycles("stream0", name) < with_launches
+    launch = next(share["cycles"] for share in result["verdict"]["shares"] if share["cause"] == "launch")
+    assert launch == timeline.cycles("chip0.scheduler stalls", "startup") + 3  # Each of three jumps back takes a cycle.
+    assert sum(step.get("memory_bytes", 0) for step in result["steps"]) == sum(result["memory"]["hbm"].values())
+
+
 def test_a_window_and_a_scope_keep_just_their_part():
     report(f"{SMALL} --perfetto all.json")
     report(f"{SMALL} --perfetto run.json --trace-window 2500:4000 --trace-scope mxu1 --trace-scope 'dma?'")

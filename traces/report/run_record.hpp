@@ -27,6 +27,14 @@ struct RunRecord {
     Cycles end;
   };
 
+  /// One kernel or copy on a GPU. A step has several if it stands for several, or lies in a loop.
+  struct Pass {
+    Cycles ready;  ///< Its launch cost lies between this and its start.
+    Cycles start;
+    Cycles end;
+    bool kernel = false;
+  };
+
   struct Step {
     std::string name;
     Cycles cycles;
@@ -34,6 +42,7 @@ struct RunRecord {
     std::optional<InStream> in_stream{};
     std::optional<KernelRecord> kernel{};
     std::optional<Bytes> memory_bytes{};  ///< Read from and written to device memory, if that is known.
+    std::vector<Pass> passes{};
   };
 
   /// Where a setting's value comes from.

@@ -7,6 +7,7 @@
 #include <systole/hal/remote_registers.hpp>
 #include <systole/hal/vpu_registers.hpp>
 #include <systole/timeline/activity_tracker.hpp>
+#include <systole/timeline/passes.hpp>
 #include <systole/timeline/signal_log.hpp>
 #include <systole/timeline/traffic_meter.hpp>
 #include <tuple>
@@ -283,25 +284,31 @@ void ActivityTracker::add_steps(std::span<const RunRecord::Step> steps) {
     Cycles reached{};
   };
   std::map<std::string, Lane> lanes;
-  for (const RunRecord::Step& step : steps) {
-    const std::string name = step.in_stream ? fmt::format("stream{}", step.in_stream->stream) : "steps";
+  const auto show = [&](const std::string& name, const RunRecord::Step& step, Cycles from, Cycles to, State state) {
     const auto [entry, added] =
         lanes.try_emplace(name, Lane{static_cast<std::uint32_t>(tracks_.size() + lanes.size())});
     if (added) {
       shared_->listener.on_track(name);
     }
+    // A kernel that starts under the one before it shows from that one's end.
     Lane& lane = entry->second;
-    const Cycles end = step.in_stream ? step.in_stream->end : lane.reached + step.cycles;
-    const auto show = [&](Cycles from, Cycles to, State state) {
-      // A kernel that starts under the one before it shows from that one's end.
-      ActivityListener::Slice slice{lane.track, std::max(from, lane.reached), to, state, step.name};
-      if (slice.from < slice.to) {
-        lane.reached = to;
-        shared_->show(slice);
-      }
-    };
-    show(end - step.cycles, step.in_stream ? step.in_stream->start : Cycles{}, State::kStartup);
-    show(end - step.cycles, end, State::kBusy);
+    ActivityListener::Slice slice{lane.track, std::max(from, lane.reached), to, state, step.name};
+    if (slice.from < slice.to) {
+      lane.reached = to;
+      shared_->show(slice);
+    }
+  };
+  for (const StepPass& pass : passes_by_end(steps)) {
+    const std::string name = fmt::format("stream{}", pass.stream);
+    show(name, steps[pass.step], pass.ready, pass.start, State::kStartup);
+    show(name, steps[pass.step], pass.start, pass.end, State::kBusy);
+  }
+  Cycles reached;
+  for (const RunRecord::Step& step : steps) {
+    if (!step.in_stream && step.cycles > Cycles{}) {
+      show("steps", step, reached, reached + step.cycles, State::kBusy);
+      reached += step.cycles;
+    }
   }
 }
 

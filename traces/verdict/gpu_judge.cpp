@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 #include <systole/common/unit.hpp>
+#include <systole/timeline/passes.hpp>
 #include <systole/verdict/judge.hpp>
 
 namespace systole {
@@ -76,45 +77,36 @@ class GpuJudge : public Judge, private ProbeListener {
       }
     }
     Verdict draft;
-    const std::vector<RunRecord::Step*> by_end = in_order_of_end(run);
-    Cycles reached = by_end.empty() ? Cycles{} : std::min(run.cycles, by_end.back()->in_stream->end);
+    const std::vector<StepPass> by_end = passes_by_end(run.steps);
+    Cycles reached = by_end.empty() ? Cycles{} : std::min(run.cycles, by_end.back().end);
     draft.shares.push_back(run.slice ? Verdict::Share{"slice", "peers", run.cycles - reached}
                                      : Verdict::Share{"hbm", "bandwidth", run.cycles - reached});
-    // From the last step back: before each comes the step whose end let it start, or which it overlapped.
-    for (auto step = by_end.rbegin(); step != by_end.rend(); ++step) {
-      const auto [stream, start, end] = *(*step)->in_stream;
-      if (end > reached || start >= reached) {
+    // From the last pass back: before each comes the one whose end let it start, or which it overlapped.
+    std::vector<Cycles> by_step(run.steps.size());
+    for (auto pass = by_end.rbegin(); pass != by_end.rend(); ++pass) {
+      if (pass->end > reached || pass->start >= reached) {
         continue;
       }
-      const auto before = std::find_if(step + 1, by_end.rend(), [&](const RunRecord::Step* other) {
-        return other->in_stream->stream == (*step)->in_stream->stream ||
-               other->in_stream->end <= (*step)->in_stream->start;
+      const auto before = std::find_if(pass + 1, by_end.rend(), [&](const StepPass& other) {
+        return other.stream == pass->stream || other.end <= pass->start;
       });
-      const Cycles begins = std::max(start, before == by_end.rend() ? Cycles{} : (*before)->in_stream->end);
-      draft.shares.push_back({"scheduler", "launch", reached - end});
-      share_out(draft, begins, end, (*step)->kernel.has_value());
-      draft.chain.push_back({(*step)->name, end - begins});
+      const Cycles begins = std::max(pass->start, before == by_end.rend() ? Cycles{} : before->end);
+      draft.shares.push_back({"scheduler", "launch", reached - pass->end});
+      share_out(draft, begins, pass->end, pass->kernel);
+      by_step[pass->step] += pass->end - begins;
       reached = begins;
+    }
+    for (std::size_t i = 0; i < by_step.size(); ++i) {
+      draft.chain.push_back({run.steps[i].name, by_step[i]});
     }
     draft.shares.push_back({"scheduler", "launch", reached});
     run.verdict = settled(draft, run, kIdleGpuLoad);
     if (!run.slice) {
-      add_traffic(by_end);
+      add_traffic(run, by_end);
     }
   }
 
  private:
-  static std::vector<RunRecord::Step*> in_order_of_end(RunRecord& run) {
-    std::vector<RunRecord::Step*> steps;
-    for (RunRecord::Step& step : run.steps) {
-      if (step.in_stream) {
-        steps.push_back(&step);
-      }
-    }
-    std::ranges::sort(steps, {}, [](const RunRecord::Step* step) { return std::pair(step->in_stream->end, step); });
-    return steps;
-  }
-
   void on_value(std::uint32_t /*tag*/, Cycles at, std::uint64_t running) override {
     if (running != running_) {
       if (running_ > 0) {
@@ -218,22 +210,28 @@ class GpuJudge : public Judge, private ProbeListener {
 
   static double total_of(std::span<const double> values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
-  /// Traffic cannot be told apart while another stream works, or where no change parts two steps.
-  void add_traffic(const std::vector<RunRecord::Step*>& by_end) const {
-    Cycles next_start = Cycles::max();  // Of the steps that end later.
+  /// Traffic cannot be told apart while another stream works, or where no change parts two passes.
+  void add_traffic(RunRecord& run, std::span<const StepPass> by_end) const {
+    for (const StepPass& pass : by_end) {
+      run.steps[pass.step].memory_bytes = Bytes{};
+    }
+    Cycles next_start = Cycles::max();  // Of the passes that end later.
     for (std::size_t i = by_end.size(); i-- > 0;) {
-      const auto [stream, start, end] = *by_end[i]->in_stream;
-      const RunRecord::InStream before = i > 0 ? *by_end[i - 1]->in_stream : RunRecord::InStream{};
-      const bool followed = i + 1 < by_end.size() && by_end[i + 1]->in_stream->stream == stream;
-      const bool alone = (before.end <= start || before.stream == stream) && (next_start >= end || followed);
-      const std::span<const GpuPhase> own = phases_within(before.end, end);
-      if (alone && !own.empty() && own.front().from >= before.end && own.back().to == end) {
-        by_end[i]->memory_bytes = Bytes{};
+      const StepPass& pass = by_end[i];
+      const StepPass before = i > 0 ? by_end[i - 1] : StepPass{};
+      const bool followed = i + 1 < by_end.size() && by_end[i + 1].stream == pass.stream;
+      const bool alone =
+          (before.end <= pass.start || before.stream == pass.stream) && (next_start >= pass.end || followed);
+      const std::span<const GpuPhase> own = phases_within(before.end, pass.end);
+      std::optional<Bytes>& bytes = run.steps[pass.step].memory_bytes;
+      if (bytes && alone && !own.empty() && own.front().from >= before.end && own.back().to == pass.end) {
         for (const GpuPhase& phase : own) {
-          *by_end[i]->memory_bytes += phase.memory;
+          *bytes += phase.memory;
         }
+      } else {
+        bytes.reset();
       }
-      next_start = std::min(next_start, start);
+      next_start = std::min(next_start, pass.start);
     }
   }
 

@@ -142,6 +142,9 @@ void LaunchRunner::count(unsigned rank, std::size_t step, const CommandOutcome& 
   tally.worked = tally.worked || !std::holds_alternative<NoWork>(work);
   tally.planned_flops += steps_[step].flops;
   const auto* kernel = std::get_if<KernelLaunch>(&work);
+  if (!std::holds_alternative<NoWork>(work)) {
+    tally.passes.push_back({outcome.ready, outcome.start, outcome.end, kernel != nullptr});
+  }
   if (kernel == nullptr) {
     return;
   }

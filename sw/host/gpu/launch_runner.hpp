@@ -15,6 +15,14 @@ class Platform;
 /// the chip's streams. A step that waits for one on another GPU learns of its end a link's latency later.
 class LaunchRunner {
  public:
+  /// One kernel or copy.
+  struct Pass {
+    Cycles ready;
+    Cycles start;
+    Cycles end;
+    bool kernel;
+  };
+
   /// What one GPU did for a row of the report, in all its passes.
   struct Tally {
     bool ran = false;
@@ -25,6 +33,7 @@ class LaunchRunner {
     std::uint64_t planned_flops = 0;  ///< As the steps count them: of all GPUs.
     std::uint64_t tensor_flops = 0;
     double tensor_cycles = 0;
+    std::vector<Pass> passes{};
 
     const KernelLaunch* longest = nullptr;
     CommandOutcome of_longest{};

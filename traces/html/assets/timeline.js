@@ -213,7 +213,7 @@ function timelineCard(source) {
       `Crowded rows keep single slices up to about cycle ${whole(exact)}, and after that means over ${whole(source.bin)} cycles. --trace-window chooses another part; --perfetto keeps all.`));
   }
   if (data.sampled) {
-    section.append(el("p", { className: "legend" }, "Units show as idle in the extrapolated part of a sampled kernel; --no-sampling simulates all."));
+    section.append(el("p", { className: "legend" }, "Units show as idle where a kernel was extrapolated; --no-sampling simulates all."));
   }
   if (source.left_out > 0) {
     section.append(el("p", { className: "legend" }, `${whole(source.left_out)} more units are not shown; --trace-scope chooses which.`));

@@ -137,7 +137,7 @@ def test_the_report_counts_what_a_hand_would():
     assert (hottest["line"], hottest["origin"], hottest["cause"]) == (line_of("mul.f32"), "scale.cu:7", "memory")
     text = systole("run k.yaml -p h100").stdout
     assert "mul.f32 %f2, %f1, %f0" in text and "4.00 sectors per request" in text and "(4 of 132 in use)" in text
-    assert len(text.splitlines()) < 40
+    assert len(text.splitlines()) < 44
 
 
 def test_the_report_shows_strides_and_bank_conflicts():

@@ -137,17 +137,28 @@ class LoopFiller {
   Paces outer_;
 };
 
-/// The same for a block that keeps step with others, at its own pace. Its first step, which fills the pipeline, counts
-/// only if there is no other.
-Amounts at_own_pace(const BlockHistory& history) {
-  Amounts amounts = amounts_of(history.total);
-  const std::vector<Lap>& laps = history.loops.laps;
-  if (laps.size() >= 2) {
-    const std::size_t first = laps.size() > 2 ? 1 : 0;
-    Pace pace;
-    pace.include(laps[first], laps.back(), laps.size() - 1 - first);
-    pace.add_to(amounts, static_cast<double>(history.loops.omitted[0]));
+/// The same for a block that keeps step with others, and does the same work in each step. Its pace is pooled with those
+/// of the blocks that took about as long, since the slowest of many noisy paces would be too slow, while blocks on
+/// slower links do lag. The first step fills the pipeline and the last drains it, so they count only among few.
+Amounts whole_in_step(const Sample& sample, const BlockHistory& history, const std::vector<BlockHistory>& all) {
+  constexpr double kAlike = 1.3;
+  const Amounts own = amounts_of(history.total);
+  Pace pace;
+  for (const BlockHistory& other : all) {
+    const std::vector<Lap>& laps = other.loops.laps;
+    const auto time = static_cast<double>(other.total[sm::kTime]);
+    if (laps.size() >= 2 && time <= own[sm::kTime] * kAlike && own[sm::kTime] <= time * kAlike) {
+      const std::size_t first = laps.size() > 2 ? 1 : 0;
+      const std::size_t last = laps.size() - (laps.size() > 4 ? 2 : 1);
+      pace.include(laps[first], laps[last], last - first);
+    }
   }
+  const auto omitted = static_cast<double>(history.loops.omitted[0]);
+  Amounts paced = own;
+  pace.add_to(paced, omitted);
+  Amounts amounts = own;
+  add(amounts, own, omitted / sample.other_limits[0]);
+  amounts[sm::kTime] = paced[sm::kTime];
   return amounts;
 }
 
@@ -211,7 +222,7 @@ Estimate extrapolate(const Sample& sample, const std::vector<BlockHistory>& hist
   std::vector<Amounts> blocks;
   for (const BlockHistory& history : histories) {
     simulated.run(amounts_of(history.total));
-    blocks.push_back(sample.in_step ? at_own_pace(history) : loops.whole(blocks.size(), history));
+    blocks.push_back(sample.in_step ? whole_in_step(sample, history, histories) : loops.whole(blocks.size(), history));
   }
   const BlockFiller others(sample, blocks, loops.inner_pace());
   Schedule whole(sample.wave_size);

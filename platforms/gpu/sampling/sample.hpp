@@ -21,7 +21,7 @@ struct Sample {
   sm::LoopLimits steady_limits{~0U, ~0U};
   sm::LoopLimits other_limits{~0U, ~0U};
 
-  bool in_step = false;  ///< All blocks run, and each goes on at its own pace.
+  bool in_step = false;  ///< All blocks run, and all cut their loops alike.
 
   bool is_steady(std::size_t place) const { return place >= steady_from && place < steady_to; }
   const sm::LoopLimits& limits_at(std::size_t place) const { return is_steady(place) ? steady_limits : other_limits; }

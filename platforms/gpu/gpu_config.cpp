@@ -134,7 +134,7 @@ Schema gpu_schema() {
           Setting::quantity("launch.copy", 0_us, 10'000_us, "From a stream being ready to a copy's first request")
               .or_default("2us"),
           Setting::quantity("launch.collective", 0_us, 10'000_us, "Likewise to a collective's first instruction")
-              .or_default("4us"),
+              .or_default("3.2us"),
           Setting::count("sampling_budget", 1000, 1ULL << 50U,
                          "About how many warp instructions of a long kernel a timing-only run simulates")
               .or_default(std::to_string(GpuConfig{}.sampling_budget)),

@@ -33,11 +33,11 @@ l2:
 launch:
   stream: 2.6us  # published
   graph: 1.3us  # published
-  collective: 8us  # fitted: to NCCL's smallest messages
+  collective: 6.3us  # fitted: to NCCL's smallest messages
 nvlink:
   bandwidth: 300GB/s  # published
   latency: 900ns  # fitted: to NCCL's time for a step round a ring
-  overhead: 40B  # fitted: to NCCL's largest messages
+  overhead: 36B  # fitted: to NCCL's largest messages
   domain: 8  # published
   switch_reduces: false  # published
 infiniband:

@@ -36,11 +36,11 @@ l2:
 launch:
   stream: 2.4us  # published
   graph: 1.3us  # published
-  collective: 4us  # fitted: to NCCL's smallest messages
+  collective: 3.2us  # fitted: to NCCL's smallest messages
 nvlink:
   bandwidth: 450GB/s  # published
   latency: 700ns  # fitted: to NCCL's time for a step round a ring
-  overhead: 32B  # fitted: to NCCL's largest messages
+  overhead: 32B  # fitted: to NCCL's largest messages, in which 80% of the raw rate is data
   domain: 8  # published
   switch_reduces: true  # published
 infiniband:

@@ -13,13 +13,13 @@ SYSTOLE_DEVICE int bytes_from(const Leg& leg, size_t start) {
 
 }  // namespace
 
-extern "C" __global__ __launch_bounds__(kThreads, 2) void direct(const char* in, char* out, const Exchange* exchanges,
+extern "C" __global__ __launch_bounds__(kThreads, 1) void direct(const char* in, char* out, const Exchange* exchanges,
                                                                  unsigned blocks_each, unsigned all_rounds,
                                                                  unsigned slot_bytes, char* slots, unsigned* flags) {
   const Exchange exchange = exchanges[blockIdx.x / blocks_each];
   const bool sends = exchange.out.rank != kNobody;
   const bool receives = exchange.in.rank != kNobody;
-  const unsigned rounds = sampled_bound<0>(all_rounds);
+  const unsigned rounds = sampled_bound<0>(static_cast<int>(all_rounds));
   const unsigned channels = blocks_each * kWarps;
   BulkChannel protocol(
       {slots, flags, static_cast<unsigned>(exchange.out.rank), static_cast<unsigned>(exchange.in.rank)}, slot_bytes,

@@ -13,7 +13,7 @@ SYSTOLE_DEVICE void ring(const char* in, char* out, const Pieces& pieces, const 
   const unsigned at_owner = pieces.members - 1;
   const unsigned first = pieces.reduces != 0 ? 0 : at_owner;
   const unsigned last = pieces.gathers != 0 ? 2 * at_owner : at_owner;
-  const unsigned rounds = sampled_bound<0>(pieces.rounds);
+  const unsigned rounds = sampled_bound<0>(static_cast<int>(pieces.rounds));
   Protocol protocol(ends, pieces.chunk, rounds * (last - first));
 #pragma unroll 1
   for (unsigned round = 0; round < rounds; ++round) {

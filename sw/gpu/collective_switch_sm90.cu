@@ -16,17 +16,25 @@ struct Staging {
   unsigned* all_counters;
 };
 
+/// For a passage with one source. Longer batches would spill.
+struct ShortCopy {
+  static constexpr int kBatch = 3;
+
+  SYSTOLE_DEVICE uint4 operator()(uint4 only, uint4 /*none*/) const { return only; }
+};
+
 template <class T>
 class SwitchChannel {
  public:
   SYSTOLE_DEVICE SwitchChannel(const Pieces& pieces, const Staging& staging) : pieces_(pieces), staging_(staging) {}
 
-  /// Between the whole and the staging buffer. One of `in` and `out` is null.
+  /// Between the whole and the staging buffer: from `in` if it is inward, and else to `out`.
+  template <bool Inward>
   SYSTOLE_DEVICE void copy(unsigned round, const char* in, char* out) const {
     const Chunks chunks(pieces_, round);
-    if (is_aligned(in) && is_aligned(out) && (pieces_.piece | pieces_.total) % kPackBytes == 0) {
-      char* staged = staging_.own + place(round, in == nullptr, 0);
-      if (in != nullptr) {
+    if (is_aligned(Inward ? in : out) && (pieces_.piece | pieces_.total) % kPackBytes == 0) {
+      char* staged = staging_.own + place(round, !Inward, 0);
+      if constexpr (Inward) {
         copy_aligned(chunks, in + chunks.in_whole(0), pieces_.piece, staged, pieces_.chunk);
       } else {
         copy_aligned(chunks, staged, pieces_.chunk, out + chunks.in_whole(0), pieces_.piece);
@@ -35,12 +43,12 @@ class SwitchChannel {
     }
 #pragma unroll 1
     for (unsigned member = 0; member < pieces_.members; ++member) {
-      char* staged = staging_.own + place(round, in == nullptr, member);
+      char* staged = staging_.own + place(round, !Inward, member);
       const size_t at = chunks.in_whole(member);
       const int bytes = chunks.bytes(member);
-      pass(in != nullptr ? Passage{.in = in + at, .sent = staged, .bytes = bytes}
-                         : Passage{.received = staged, .out = out + at, .bytes = bytes},
-           Addition<unsigned>(0, Operation::kSum));
+      pass(Inward ? Passage{.in = in + at, .sent = staged, .bytes = bytes}
+                  : Passage{.received = staged, .out = out + at, .bytes = bytes},
+           ShortCopy{});
     }
   }
 
@@ -52,9 +60,7 @@ class SwitchChannel {
     char* results = staging_.all + place(round, true, pieces_.position);
     const char* source = in + chunks.in_part();
     char* destination = out + chunks.in_part();
-    const bool aligned =
-        is_aligned(pieces_.reduces != 0 ? nullptr : source) && is_aligned(pieces_.gathers != 0 ? nullptr : destination);
-    const int whole = aligned ? bytes / kPackBytes * kPackBytes : 0;
+    const int whole = are_aligned(source, destination) ? bytes / kPackBytes * kPackBytes : 0;
     const int first = static_cast<int>(lane()) * kPackBytes;
 #pragma unroll 1
     for (int start = first; start < whole; start += kBatch * int{kStride}) {
@@ -100,6 +106,12 @@ class SwitchChannel {
  private:
   static constexpr int kBatch = 8;
 
+  /// Of the two, only what does not go through the staging buffer matters.
+  SYSTOLE_DEVICE bool are_aligned(const char* source, const char* destination) const {
+    return is_aligned(pieces_.reduces != 0 ? nullptr : source) &&
+           is_aligned(pieces_.gathers != 0 ? nullptr : destination);
+  }
+
   /// A batch has a pack of each of several members, since one member's chunk may be short.
   SYSTOLE_DEVICE void copy_aligned(const Chunks& chunks, const char* from, size_t from_pitch, char* to,
                                    size_t to_pitch) const {
@@ -137,21 +149,21 @@ class SwitchChannel {
 template <class T>
 SYSTOLE_DEVICE void in_switch(const char* in, char* out, const Pieces& pieces, const Staging& staging) {
   const SwitchChannel<T> channel(pieces, staging);
-  const unsigned rounds = sampled_bound<0>(pieces.rounds);
+  const unsigned rounds = sampled_bound<0>(static_cast<int>(pieces.rounds));
   const unsigned meetings = Flags(staging.own_counters).advance(rounds + 1);
 #pragma unroll 1
   for (unsigned step = 0; step < rounds + 2; ++step) {
-    if (step >= 2 && step <= rounds) {
+    if (step >= 1 && step <= rounds) {
       lap<0>();
     }
     if (step >= 1 && step <= rounds) {
       channel.exchange(step - 1, in, out);
     }
     if (pieces.reduces != 0 && step < rounds) {
-      channel.copy(step, in, nullptr);
+      channel.template copy<true>(step, in, out);
     }
     if (pieces.gathers != 0 && step >= 2) {
-      channel.copy(step - 2, nullptr, out);
+      channel.template copy<false>(step - 2, in, out);
     }
     if (step <= rounds) {
       channel.meet(meetings + step);
@@ -162,7 +174,7 @@ SYSTOLE_DEVICE void in_switch(const char* in, char* out, const Pieces& pieces, c
 }  // namespace
 
 #define SWITCH_KERNEL(name, T)                                                                                         \
-  extern "C" __global__ __launch_bounds__(kThreads, 2) void in_switch_##name(const char* in, char* out, Pieces pieces, \
+  extern "C" __global__ __launch_bounds__(kThreads, 1) void in_switch_##name(const char* in, char* out, Pieces pieces, \
                                                                              Staging staging) {                        \
     in_switch<T>(in, out, pieces, staging);                                                                            \
   }

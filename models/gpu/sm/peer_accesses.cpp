@@ -64,11 +64,12 @@ class SwitchSum {
 Tick time_peer(const Issue& issue, const Target& target, const Access& access, PeerRequest::Kind kind) {
   const bool reads = kind == PeerRequest::Kind::kRead;
   const Coalesced lines = coalesce(issue, target, access, reads ? Direction::kRead : Direction::kWrite);
-  const Tick done =
-      issue.core.pipe().access_peer(issue.now, *issue.core.memory()->peers(), {kind, *target.peer, lines.lines()});
+  PeerPath& peers = *issue.core.memory()->peers();
+  const Tick done = issue.core.pipe().access_peer(issue.now, peers, {kind, *target.peer, lines.lines()});
   if (!reads) {
     issue.warp.stores.add(done);
-    issue.block().peer_stores_done = std::max(issue.block().peer_stores_done, done);
+    issue.block().peer_stores_done =
+        std::max(issue.block().peer_stores_done, done + peers.flush_time(*target.peer).count());
   }
   return done;
 }

@@ -39,6 +39,9 @@ class PeerPath {
 
   /// When the data, or the acknowledgement, is back. A read of those lines over there waits for a write's arrival.
   virtual Cycles request(Cycles at, const PeerRequest& request) = 0;
+
+  /// What a fence takes, once writes to that rank are acknowledged, to flush the way there.
+  virtual Cycles flush_time(unsigned rank) const = 0;
 };
 
 }  // namespace systole

@@ -98,6 +98,10 @@ std::span<const unsigned> GpuFabric::Port::multicast_ranks() const {
   return config.switch_reduces ? fabric_.domains_[config.domain_of(rank_)] : std::span<const unsigned>{};
 }
 
+Cycles GpuFabric::Port::flush_time(unsigned other) const {
+  return (other == PeerRequest::kMulticast ? fabric_.config_.nvlink.latency : fabric_.latency(rank_, other)) * 2;
+}
+
 Cycles GpuFabric::Port::serve(Cycles at, Cycles arrival, const PeerRequest& request) const {
   const bool reads = request.kind != PeerRequest::Kind::kWrite;
   const std::optional<Cycles> written =

@@ -32,6 +32,7 @@ class GpuFabric {
     DeviceMemory& memory_of(unsigned other) override { return *fabric_.ports_[other].memory; }
     std::span<const unsigned> multicast_ranks() const override;
     Cycles request(Cycles at, const PeerRequest& request) override;
+    Cycles flush_time(unsigned other) const override;
 
     GpuFabric& fabric() const { return fabric_; }
 

@@ -19,7 +19,7 @@ class Channel {
  protected:
   /// It will send so many chunks, and receive as many.
   SYSTOLE_DEVICE Channel(const Ends& ends, size_t slot_bytes, unsigned chunks)
-      : slots_(ends.slots + channel() * kSlots * slot_bytes),
+      : slots_(ends.slots + first_slot() * slot_bytes),
         flags_(ends.flags),
         slot_bytes_(slot_bytes),
         to_(ends.to),
@@ -28,6 +28,7 @@ class Channel {
         received_(sent_),
         end_(sent_ + chunks) {}
 
+  static SYSTOLE_DEVICE unsigned first_slot() { return channel() * kSlots; }
   SYSTOLE_DEVICE unsigned* arrived(unsigned chunk) const { return flags_[chunk % kSlots]; }
   SYSTOLE_DEVICE unsigned* freed(unsigned chunk) const { return flags_[kSlots + chunk % kSlots]; }
   SYSTOLE_DEVICE char* slot(unsigned chunk) const { return slots_ + chunk % kSlots * slot_bytes_; }
@@ -54,7 +55,7 @@ class Channel {
   unsigned end_;
 };
 
-/// The data, a fence, and then a flag: all of the link's rate, but three crossings for a chunk.
+/// The data, a fence, and then a flag: all of the link's rate, but five crossings for a chunk.
 class BulkChannel : public Channel {
  public:
   /// The slots may be those of the collective before, so the sender waits to be offered them.

@@ -35,7 +35,7 @@ class PhaseEstimates {
 
   double bulk() const {
     const CollectiveLayout layout = layout_of(gpu_, phase_, GpuCollective::Kernel::kRingBulk);
-    const double hop = 3 * latency_ + 5 * l2_;
+    const double hop = 5 * latency_ + 5 * l2_;
     return latency_ + real(phase_.hops()) * overlapped(real(layout.rounds) * hop, sending());
   }
 
@@ -47,7 +47,7 @@ class PhaseEstimates {
     const GpuLinks& links = gpu_.cluster.nvlink;
     const double requests = both ? links.overhead.real() / (links.packet + links.overhead).real() : 0;
     const double pieces = phase_.members() * (1 + requests) + (both ? 1 : 0);
-    const double round = (both ? 5 : 3) * latency_ + 6 * l2_;
+    const double round = (both ? 7 : 5) * latency_ + 6 * l2_;
     return latency_ + (both ? 10 : 7) * l2_ + overlapped(real(layout.rounds) * round, pieces * sending());
   }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
@@ -16,20 +17,26 @@ namespace {
 namespace channels = hal::gpu_collective;
 using CollectiveKernel = GpuCollective::Kernel;
 
-/// As NCCL takes for a domain of eight, which leaves most SMs to other streams.
-constexpr unsigned kCollectiveBlocks = 24;
+/// A block for so much of NVLink's rate, in bytes a second: 21 on an A100 and 32 on an H100. That leaves most SMs to
+/// other streams.
+constexpr double kRateOfBlock = 14e9;
+constexpr double kFewestBlocks = 8;
 
 // With so many blocks, these cover the time from one of a channel's chunks to its next.
 constexpr std::uint64_t kBulkChunk = 16384;
 constexpr std::uint64_t kLowLatencyChunk = 2048;
-constexpr std::uint64_t kStagedChunks = 32768;  ///< Of all members together.
+constexpr std::uint64_t kStagedChunks = 12288;  ///< Of all members together.
 
 constexpr std::uint64_t kChunkGranule = 128;
 
 /// To send so many bytes takes the host about as long as a warp instruction.
 constexpr double kSentBytesOfBudget = 20;
 
-unsigned collective_blocks(const GpuConfig& gpu) { return std::min(kCollectiveBlocks, gpu.sm_count); }
+/// The switch's kernel also copies all its data into the staging buffer and out of it, so it gets twice as many.
+unsigned collective_blocks(const GpuConfig& gpu, bool stages = false) {
+  const double wanted = std::max(kFewestBlocks, std::round(gpu.cluster.nvlink.bandwidth.real() / kRateOfBlock));
+  return static_cast<unsigned>(std::min(wanted * (stages ? 2 : 1), real(gpu.sm_count)));
+}
 
 std::uint64_t even_chunk(std::uint64_t bytes, std::uint64_t chunks) {
   return round_up(ceil_div(bytes, chunks), kChunkGranule);
@@ -70,10 +77,11 @@ std::string sharing_note(unsigned blocks, std::uint64_t rounds, std::uint64_t ch
 
 CollectiveLayout layout_of(const GpuConfig& gpu, const CollectivePhase& phase, CollectiveKernel kernel) {
   std::uint64_t largest = kernel == CollectiveKernel::kRingLowLatency ? kLowLatencyChunk : kBulkChunk;
-  if (kernel == CollectiveKernel::kInSwitch) {
+  const bool stages = kernel == CollectiveKernel::kInSwitch;
+  if (stages) {
     largest = round_up(ceil_div(kStagedChunks, phase.members()), channels::kStride);
   }
-  const std::uint64_t warps = std::uint64_t{collective_blocks(gpu)} * channels::kWarps;
+  const std::uint64_t warps = std::uint64_t{collective_blocks(gpu, stages)} * channels::kWarps;
   const std::uint64_t piece = phase.piece.count();
   const std::uint64_t rounds = ceil_div(ceil_div(piece, largest) * phase.segments, warps);
   const std::uint64_t chunk = std::max<std::uint64_t>(even_chunk(piece, rounds * warps / phase.segments),
@@ -198,7 +206,7 @@ std::string CollectiveSteps::launch(const std::vector<std::vector<GpuCollective:
                                              ceil_div(largest, std::uint64_t{channels::kWarps} * channels::kStride));
   const std::uint64_t warps_each = blocks_each * channels::kWarps;
   const std::uint64_t longest =
-      std::clamp<std::uint64_t>(kBulkChunk * kCollectiveBlocks / remote_sets, channels::kStride, kBulkChunk);
+      std::clamp<std::uint64_t>(kBulkChunk * collective_blocks(gpu_) / remote_sets, channels::kStride, kBulkChunk);
   const std::uint64_t rounds = countable_rounds(ceil_div(largest, warps_each * longest), 2);
   const std::uint64_t slot = even_chunk(largest, rounds * warps_each);
   const auto leg = [&](std::uint64_t rank, std::uint64_t offset, Bytes size) {
@@ -239,7 +247,7 @@ std::string CollectiveSteps::launch(const std::vector<std::vector<GpuCollective:
                                                      u32_argument(slot),
                                                      {slots},
                                                      buffer_argument(flags)},
-                                       .sampled_steps = sampled_rounds(rounds, 3, sent)}});
+                                       .sampled_steps = sampled_rounds(rounds, 6, sent)}});
   return sharing_note(blocks, rounds, slot);
 }
 

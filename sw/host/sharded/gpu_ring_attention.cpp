@@ -5,6 +5,7 @@
 #include <systole/host/attention/attention_check.hpp>
 #include <systole/host/attention/gpu_attention.hpp>
 #include <systole/host/attention/gpu_attention_steps.hpp>
+#include <systole/host/collective/collective_bound.hpp>
 #include <systole/host/gpu/arguments.hpp>
 #include <systole/host/sharded/gpu_blocks.hpp>
 #include <systole/host/sharded/gpu_sharded.hpp>
@@ -170,6 +171,10 @@ void plan_sharded_gpu_attention(const GpuConfig& gpu, const ShardedAttention& pr
   if (block.shape.causal) {
     job.notes.emplace_back("the shards are in order, so with --causal the last rank has the most to do");
   }
+  job.lower_bound =
+      collective_bound(gpu.cluster, {.kind = CollectiveKind::kAllGather,
+                                     .type = block.shape.type,
+                                     .elements = 2 * element_count(job.buffers[1].shape) * problem.ranks});
   // Rounding a turn's o is as much as so many roundings in f32, which the check counts twice.
   constexpr std::uint64_t kOfMerging = 8;
   AttentionRoundings roundings = gpu_attention_roundings(block.shape, ring.plan());

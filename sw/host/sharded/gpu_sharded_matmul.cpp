@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <systole/host/collective/collective_bound.hpp>
 #include <systole/host/matmul/gpu_matmul.hpp>
 #include <systole/host/matmul/matmul.hpp>
 #include <systole/host/matmul/matmul_check.hpp>
@@ -34,6 +35,11 @@ class ShardedGpuProduct {
     job.buffers.insert(job.buffers.end(), block_.buffers.begin() + 3, block_.buffers.end());
     job.notes.push_back(fmt::format("each GPU multiplies {} blocks of m {}, n {}, k {}", ranks_, m, n, k));
     job.notes.insert(job.notes.end(), block_.notes.begin(), block_.notes.end());
+    const Buffer& moving = block_.buffers[sums ? 2 : (problem.axis == Axis::kN ? 0 : 1)];
+    job.lower_bound =
+        collective_bound(gpu.cluster, {.kind = sums ? CollectiveKind::kReduceScatter : CollectiveKind::kAllGather,
+                                       .type = moving.type,
+                                       .elements = element_count(moving.shape) * ranks_});
     const double of_sums = sums && hal::is_float(product_.type) ? 1.02 * std::expm1(ranks_ * 0x1p-24) : 0;
     job.check = [whole = problem.product, relative = bound + of_sums](const Tensors& tensors) {
       return check_matmul(whole, relative, tensors);

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ROOT, refusal, report, sets, shared_table, systole, timing
+from harness import ROOT, refusal, report, sets, shared_table, systole, timing, units
 
 # Few SMs are quick to build and to simulate, and make a collective take several rounds.
 SMALL = "-p h100 --set sm.count=2 --set l2.size=2MiB"
@@ -47,10 +47,11 @@ def launch(tmp_path_factory):
 
 
 @pytest.mark.parametrize("domain", [8, 2])
-def test_a_kernel_loads_from_and_stores_to_its_peers(launch, domain):
+@pytest.mark.parametrize("entry, threads", [("copy", 128), ("copy_in_bulk", 32)])
+def test_a_kernel_loads_from_and_stores_to_its_peers(launch, entry, threads, domain):
     x = integers(3, 128)
     args = [{"buffer": "x", "shift": 1}, {"buffer": "y", "shift": -1}]
-    result = report(f"{launch('copy', args, block=128, x=x, y=0 * x)} {SMALL} --set nvlink.domain={domain} --out y=out.npy")
+    result = report(f"{launch(entry, args, block=threads, x=x, y=0 * x)} {SMALL} --set nvlink.domain={domain} --out y=out.npy")
     np.testing.assert_array_equal(np.load("out.npy"), np.roll(x, -2, 0))
     # Each GPU loads 512 bytes and stores as many. With a third GPU apart, two of three neighbours are remote.
     assert (carried(result, "nvlink"), carried(result, "infiniband")) == ((3072, 0) if domain == 8 else (1024, 2048))
@@ -209,9 +210,13 @@ def test_timing_only_takes_the_same_cycles(kernel):
 
 
 @pytest.mark.parametrize("kernel, share", [("ring", 2 * 3 / 4), ("low-latency", 4 * 3 / 4), ("in-switch", 1 + 1 / 4)])
-def test_each_kernel_sends_its_textbook_bytes(kernel, share):
+def test_each_kernel_sends_its_textbook_bytes_and_pays_for_each_hop(kernel, share):
     result = report(f"all-reduce {SMALL} --slice 4 --bytes 256KiB --kernel {kernel} --timing-only")
     assert carried(result, "nvlink") == pytest.approx(4 * share * 2**18, rel=0.04)
+    on_wires = sum(unit["counters"]["bytes"] + unit["counters"]["overhead_bytes"] for unit in units(result, "link")
+                   if "pcie" not in unit["name"])  # fmt: skip
+    free = report(f"all-reduce {SMALL} --slice 4 --bytes 256KiB --kernel {kernel} --timing-only --set energy.link_byte_pj=0")
+    assert result["energy_j"] - free["energy_j"] == pytest.approx(on_wires * 40e-12)
 
 
 def test_a_collective_waits_for_its_launch():
@@ -233,6 +238,34 @@ def test_the_hierarchy_spares_each_adapter():
     assert busiest[0] == pytest.approx(2 * 7 / 8 * 2**19, rel=0.04)
     assert 2**19 / 4 <= busiest[1] <= 2.1 * 2**19 / 4  # The low-latency protocol doubles it.
     assert tiered["time_us"] < flat["time_us"]
+
+
+def test_all_to_all_falls_off_a_cliff_past_the_domain():
+    command = "all-to-all -p h100 --set sm.count=16 --set l2.size=8MiB --bytes 2MiB"
+    inside, across, widened = (time_of(f"{command} --slice {gpus}") for gpus in ("8", "16", "16 --set nvlink.domain=72"))
+    # Half of each GPU's bytes must leave by its 50 GB/s adapter.
+    assert across > 2**20 / 50e3 and across > 2.5 * inside
+    assert widened < 1.3 * inside
+
+
+@pytest.mark.parametrize("command", ["all-gather --kernel ring", "all-reduce --kernel in-switch", "all-to-all"])
+def test_a_sampled_collective_is_near_the_full_one(command):
+    command = f"{command} -p h100 --set sm.count=6 --set nvlink.bandwidth=56GB/s --slice 3 --bytes 12MiB --timing-only"
+    full, sampled = (report(f"{command} {way}") for way in ("--no-sampling", "--set sampling_budget=1000"))
+    assert sampled["sampled"] and sampled["host"]["instructions"] < 0.6 * full["host"]["instructions"]
+    assert sampled["time_us"] == pytest.approx(full["time_us"], rel=0.1)
+    assert carried(sampled, "nvlink") == pytest.approx(carried(full, "nvlink"), rel=0.05)
+    assert sampled["slice"]["exposed_communication_us"] == pytest.approx(sampled["time_us"] - 3.2, rel=0.02)
+
+
+@pytest.mark.parametrize("gpu", ["h100", "a100"])
+def test_times_are_near_those_measured_on_silicon(gpu):
+    """The smallest rows with two GPUs and with four, and the first of 32 MiB. The manual gives the error over all."""
+    rows = [row for row in shared_table(f"silicon/{gpu}.csv") if row["group"] == f"{gpu}/collectives"]
+    chosen = ["--slice 2 --bytes 512", "--slice 4 --bytes 16384", "--slice 2 --bytes 33554432"]
+    rows = [next(row for row in rows if row["options"] == options) for options in chosen]
+    errors = [abs(time_of("{workload} -p {platform} {options}".format(**row)) / float(row["time_us"]) - 1) for row in rows]
+    assert np.mean(errors) <= 0.15
 
 
 @pytest.mark.parametrize(
@@ -265,6 +298,16 @@ def test_a_product_is_exact_for_sizes_that_do_not_divide(options, shard):
     result = report(f"matmul {gpu} {options} --set sm.count=2 --shard {shard} {ROUGH} --in a=a.npy --in b=b.npy --out c=c.npy")
     np.testing.assert_array_equal(np.load("c.npy"), a.astype(np.int32) @ b.astype(np.int32))
     assert result["flops"] == 2 * 37 * 101 * 83
+
+
+@pytest.mark.parametrize("shard, element", [("m", 2), ("n", 2), ("k", 4)])
+def test_products_hide_the_copies_of_their_shards(shard, element):
+    slow = "--set nvlink.bandwidth=80GB/s --set launch.copy=0us"
+    result = report(f"matmul {SMALL} {slow} --slice 2 --shard {shard} --m 512 --n 512 --k 2048 --timing-only")
+    moved = 512 * (512 if shard == "k" else 2048) * element / 2
+    assert carried(result, "nvlink") == 2 * moved
+    assert result["slice"]["lower_bound_us"] == pytest.approx(moved / 80e3)
+    assert result["slice"]["exposed_communication_us"] < 0.3 * result["slice"]["communication_us"]
 
 
 @pytest.mark.parametrize("options", ["--slice 2", "--slice 3 --causal", "--slice 5 --causal --kernel mma",

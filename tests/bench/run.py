@@ -194,7 +194,7 @@ def sweep(clocks: int) -> tuple[float, float]:
         start = time.perf_counter()
         with subprocess.Popen([*command, *(f"--vary={one}" for one in varied)], stdout=subprocess.DEVNULL) as child:
             _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) != wanted_status:
+    if os.waitstatus_to_exitcode(status) != 0:
         sys.exit("systole sweep failed")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 

@@ -59,11 +59,10 @@ class ScaleSimKeys {
 };
 
 double positive_amount(const IniEntry& entry) {
-  const std::optional<double> amount =
-      entry.value.find(',') == std::string::npos ? read_number(entry.value, '.') : std::nullopt;
-  require(amount && *amount > 0 && *amount < 1e12, entry.origin,
+  const double amount = read_number(entry.value, '.').value_or(0);
+  require(entry.value.find(',') == std::string::npos && amount > 0 && amount < 1e12, entry.origin,
           fmt::format("{} is {}; give one number above 0, with no commas", entry.key, in_quotes(entry.value)));
-  return amount.value_or(0);
+  return amount;
 }
 
 bool limits_bandwidth(ScaleSimKeys& keys) {

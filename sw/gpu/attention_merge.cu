@@ -20,7 +20,6 @@ SYSTOLE_DEVICE void merge(const T* partials, size_t pitch, const float2* statist
   float top = -FLT_MAX;
   float total = 0;
   float sums[Count] = {};
-#pragma unroll 4
   for (unsigned block = 0; block < blocks; ++block) {
     const float2 statistic = __ldg(statistics + size_t{block} * rows);
     float values[Count];

@@ -49,8 +49,8 @@ GpuFabric::GpuFabric(const ClusterConfig& config, SharedClock clock) : config_(c
   for (std::size_t domain = 0; domain < domains_.size(); ++domain) {
     network_.add_node(fmt::format("nvswitch{}", domain));
   }
-  const std::optional<Network::Node> spine =
-      domains_.size() > 1 ? std::optional(network_.add_node("ibswitch")) : std::nullopt;
+  const bool has_spine = domains_.size() > 1;
+  const Network::Node spine = has_spine ? network_.add_node("ibswitch") : Network::Node{};
   for (unsigned chip = 0; chip < gpus; ++chip) {
     Port& its = ports_[rank_of_chip[chip]];
     GpuLinks nvlink = config.nvlink;
@@ -59,8 +59,8 @@ GpuFabric::GpuFabric(const ClusterConfig& config, SharedClock clock) : config_(c
           Bandwidth{static_cast<std::uint64_t>(std::max(1.0, nvlink.bandwidth.real() / config.slowdown))};
     }
     its.nvlink = attach(chip, gpus + chip / config.domain, nvlink, "nvlink");
-    if (spine) {
-      its.infiniband = attach(chip, *spine, config.infiniband, "infiniband");
+    if (has_spine) {
+      its.infiniband = attach(chip, spine, config.infiniband, "infiniband");
     }
     domains_[chip / config.domain].push_back(its.rank());
   }

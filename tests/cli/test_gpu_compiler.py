@@ -52,11 +52,13 @@ class Module:
         return self.op(name, operands, function(*(self.values[x] for x in operands)))
 
     def convert(self, x, element):
-        return self.op("convert", [x], to_bf16(self.values[x]) if element == "bf16" else self.values[x], element=element)
+        value = to_bf16(self.values[x]) if element == "bf16" else self.values[x]
+        return self.op("convert", [x], value, element=element)
 
     def broadcast(self, x, shape, axes):
         value = np.expand_dims(self.values[x], [axis for axis in range(len(shape)) if axis not in axes])
-        return self.op("broadcast_in_dim", [x], np.broadcast_to(value, shape), f"{{broadcast_dimensions = {array(axes)}}}")
+        rest = f"{{broadcast_dimensions = {array(axes)}}}"
+        return self.op("broadcast_in_dim", [x], np.broadcast_to(value, shape), rest)
 
     def transpose(self, x, order):
         return self.op("transpose", [x], self.values[x].transpose(order), f"{{permutation = {array(order)}}}")
@@ -66,12 +68,16 @@ class Module:
         stored = [shape[axis] for axis in order]
         whole = self.small([*stored[:-1], stored[-1] + margin], element)
         starts, limits = [0] * (len(shape) - 1) + [margin], self.values[whole].shape
-        rest = f"{{start_indices = {array(starts)}, limit_indices = {array(limits)}, strides = {array([1] * len(shape))}}}"
+        steps = array([1] * len(shape))
+        rest = f"{{start_indices = {array(starts)}, limit_indices = {array(limits)}, strides = {steps}}}"
         return self.transpose(self.op("slice", [whole], self.values[whole][..., margin:], rest), np.argsort(order))
 
     def dot(self, formula, a, b, element="f32"):
         left, right, result = re.split(",|->", formula)
-        groups = {"batching": [x for x in left if x in right and x in result], "contracting": [x for x in left if x not in result]}
+        groups = {
+            "batching": [x for x in left if x in right and x in result],
+            "contracting": [x for x in left if x not in result],
+        }
         numbers = ", ".join(
             f"{side}_{group}_dimensions = {[axes.index(x) for x in letters]}"
             for group, letters in groups.items()
@@ -92,7 +98,8 @@ class Module:
         others = [other for other in range(len(shape)) if other != axis]
         lowered = self.map("subtract", np.subtract, x, self.broadcast(self.reduce(x, "maximum", [axis]), shape, others))
         weights = self.map("exponential", np.exp, lowered)
-        return self.map("divide", np.divide, weights, self.broadcast(self.reduce(weights, "add", [axis]), shape, others))
+        total = self.broadcast(self.reduce(weights, "add", [axis]), shape, others)
+        return self.map("divide", np.divide, weights, total)
 
     def save(self, results):
         header = ", ".join(f"{name}: {self.type(name)}" for name in self.arguments)
@@ -104,14 +111,15 @@ class Module:
         """Gives the plan."""
         self.save(results)
         for i, name in enumerate(self.arguments):
-            np.save(f"arg{i}", self.values[name].astype({"i8": np.int8, "i32": np.int32}.get(self.elements[name], np.float32)))
+            kind = {"i8": np.int8, "i32": np.int32}.get(self.elements[name], np.float32)
+            np.save(f"arg{i}", self.values[name].astype(kind))
             options += f" --in arg{i}=arg{i}.npy"
         outputs = " ".join(f"--out result{i}=result{i}.npy" for i in range(len(results)))
         plan = systole(f"run model.mlir {options} {outputs} --dump-plan").stdout
         for i, name in enumerate(results):
-            want = self.values[name]
+            got, want = np.load(f"result{i}.npy"), self.values[name]
             allowed = tolerance * np.abs(want).max()
-            np.testing.assert_allclose(np.load(f"result{i}.npy"), want, rtol=0, atol=allowed, err_msg=f"result{i}\n{plan}")
+            np.testing.assert_allclose(got, want, rtol=0, atol=allowed, err_msg=f"result{i}\n{plan}")
         return plan
 
 
@@ -121,7 +129,8 @@ def array(numbers):
 
 def region(operation, element):
     scalar = f"tensor<{element}>"
-    return f"{{^bb0(%p: {scalar}, %q: {scalar}): %r = stablehlo.{operation} %p, %q : {scalar} stablehlo.return %r : {scalar}}}"
+    body = f"%r = stablehlo.{operation} %p, %q : {scalar} stablehlo.return %r : {scalar}"
+    return f"{{^bb0(%p: {scalar}, %q: {scalar}): {body}}}"
 
 
 def random_product(module, left, right):
@@ -152,6 +161,17 @@ def test_plain_matrices_take_the_shipped_kernel_and_batches_a_generated_one(gpu,
     assert f"the shipped {unit} kernel" in plan and f"product on {unit}" in plan
 
 
+def test_a_saved_model_runs_alike_though_its_tensor_maps_lie_in_the_workspace():
+    module = Module()
+    x, w = module.small((64, 64), "bf16"), module.small((64, 64), "bf16")
+    result = module.dot("mk,kn->mn", module.map("add", np.add, x, w), w)
+    module.check([result], "-p h100 --save-launch saved")
+    assert "tensor_map: workspace" in Path("saved/launch.yaml").read_text()
+    again = report("saved/launch.yaml -p h100 --out result0=again.npy")
+    assert again["cycles"] == report("model.mlir -p h100")["cycles"]
+    np.testing.assert_array_equal(np.load("again.npy"), module.values[result])
+
+
 def attention(module, element, sizes, causal=None, biased=False):
     heads, group, queries, keys, dim, value_dim = sizes
 
@@ -160,11 +180,15 @@ def attention(module, element, sizes, causal=None, biased=False):
 
     q, k, v = normal((queries, heads, group, dim)), normal((heads, keys, dim)), normal((heads, keys, value_dim))
     shape = (heads, queries, group, keys)
-    scores = module.map("multiply", np.multiply, module.dot("qhgd,hkd->hqgk", q, k), module.constant(0.25, "f32", shape))
+    scores = module.dot("qhgd,hkd->hqgk", q, k)
+    scores = module.map("multiply", np.multiply, scores, module.constant(0.25, "f32", shape))
     if biased:
         scores = module.map("add", np.add, scores, module.broadcast(normal((queries, keys), "f32"), shape, [1, 3]))
     if causal is not None:
-        query, key = (module.op("iota", [], np.indices(shape)[axis], f"{{iota_dimension = {axis} : i64}}", "i32") for axis in (1, 3))
+        query, key = (
+            module.op("iota", [], np.indices(shape)[axis], f"{{iota_dimension = {axis} : i64}}", "i32")
+            for axis in (1, 3)
+        )
         last = module.map("add", np.add, query, module.constant(causal, "i32", shape))
         direction = "{comparison_direction = #stablehlo<comparison_direction LE>}"
         seen = module.op("compare", [key, last], module.values[key] <= module.values[last], direction, "i1")
@@ -185,7 +209,7 @@ def test_attention_of_any_form_streams(gpu, element, tolerance):
         attention(module, element, (1, 2, 5, 37, 7, 9)),
     ]
     plan = module.check(results, f"-p {gpu}", tolerance)
-    assert plan.count("the shipped attention_wgmma") + plan.count("the shipped attention_mma") == (1 if element == "bf16" else 0)
+    assert len(re.findall("the shipped attention_(wg)?mma", plan)) == (1 if element == "bf16" else 0)
     assert plan.count("attention on") == (4 if element == "bf16" else 5)
     assert re.search(r"splits \d+; then reduce", plan)
 
@@ -222,11 +246,13 @@ def test_a_transpose_moves_whole_sectors():
 @pytest.mark.parametrize("gpu", GPUS)
 def test_scatters_combine_rows_that_meet(gpu):
     module = Module()
-    numbers = "update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1"
+    numbers = "update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0]"
+    numbers += ", index_vector_dim = 1"
+    functions = {"add": np.add, "maximum": np.maximum, "minimum": np.minimum, "multiply": np.multiply}
     rows = np.array([4, 0, 4, 2, 0])
     indices, results = module.given(rows[:, None], "i32"), []
     for element in ("f32", "bf16", "f16", "i32", "i8"):
-        for name, function in (("add", np.add), ("maximum", np.maximum), ("minimum", np.minimum), ("multiply", np.multiply)):
+        for name, function in functions.items():
             target, patches = module.small((6, 37), element), module.small((5, 37), element)
             want = module.values[target].copy()
             function.at(want, rows, module.values[patches])
@@ -235,7 +261,12 @@ def test_scatters_combine_rows_that_meet(gpu):
     module.check(results, f"-p {gpu}")
 
 
-def loop(body, condition="stablehlo.compare LT, %i, %last : (tensor<i32>, tensor<i32>) -> tensor<i1>", passes=3, chips=1):
+MATRIX = "tensor<16x16xf32>"
+SQUARE = f"stablehlo.dot_general %x, %x, contracting_dims = [1] x [0] : ({MATRIX}, {MATRIX}) -> {MATRIX}"
+COUNTED = "stablehlo.compare LT, %i, %last : (tensor<i32>, tensor<i32>) -> tensor<i1>"
+
+
+def loop(body, condition=COUNTED, passes=3, chips=1):
     """`body` makes %next of %x."""
     Path("loop.mlir").write_text(f"""
 module attributes {{mhlo.num_replicas = {chips} : i32}} {{
@@ -258,9 +289,6 @@ module attributes {{mhlo.num_replicas = {chips} : i32}} {{
   }}
 }}""")
     return "loop.mlir -p h100"
-
-
-SQUARE = "stablehlo.dot_general %x, %x, contracting_dims = [1] x [0] : (tensor<16x16xf32>, tensor<16x16xf32>) -> tensor<16x16xf32>"
 
 
 @pytest.mark.parametrize("passes", [0, 5])
@@ -287,7 +315,8 @@ def test_a_collective_runs_in_every_pass_of_a_loop():
 
 def language_model(layers, options):
     sizes = {"hidden_size": 256, "intermediate_size": 512, "num_attention_heads": 4, "num_key_value_heads": 2}
-    Path("config.json").write_text(json.dumps({"model_type": "llama", "num_hidden_layers": layers, "vocab_size": 512, **sizes}))
+    config = {"model_type": "llama", "num_hidden_layers": layers, "vocab_size": 512, **sizes}
+    Path("config.json").write_text(json.dumps(config))
     return f"config.json -p h100 --set sm.count=8 --timing-only --phase decode --context 256 {options}"
 
 
@@ -295,10 +324,10 @@ def language_model(layers, options):
 def test_identical_launches_are_simulated_once(chips):
     command = language_model(5, f"--set sampling_budget=200000 {chips}")
     quick, whole = report(command), report(f"{command} --no-sampling")
-    assert quick["sampled"] and any("identical launches are simulated once" in note for note in quick["workload"]["notes"])
+    assert quick["sampled"] and "identical launches are simulated once" in quick["workload"]["notes"][-1]
     assert not whole["sampled"] and quick["flops"] == whole["flops"]
     assert quick["cycles"] == pytest.approx(whole["cycles"], rel=0.05)
-    simulated, every = (sum(unit["counters"]["warp_instructions"] for unit in units(run, "sm")) for run in (quick, whole))
+    simulated, every = (sum(sm["counters"]["warp_instructions"] for sm in units(run, "sm")) for run in (quick, whole))
     assert simulated == pytest.approx(every, rel=0.1)
 
 

@@ -158,14 +158,15 @@ class Buffer:
 
     def tensor_map(self, argument: dict[str, Any]) -> bytes:
         shape = counts(argument.get("shape", list(self.first.shape)))[::-1]
-        dense = [int(size) * self.first.itemsize for size in np.cumprod(shape[:-1])]
+        element, driver_type = TYPES[argument.get("dtype", self.kind).lower()][:2]
+        dense = [int(size) * np.dtype(element).itemsize for size in np.cumprod(shape[:-1])]
         strides = counts(argument.get("strides", []))[::-1] or dense
         # The bindings' own CUtensorMap lacks the alignment that the driver asks for.
         room = ctypes.create_string_buffer(256)
         aligned = ctypes.addressof(room) + -ctypes.addressof(room) % 128
         status = ctypes.CDLL("libcuda.so.1").cuTensorMapEncodeTiled(
             ctypes.c_void_p(aligned),
-            getattr(cu.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{TYPES[self.kind][1]}").value,
+            getattr(cu.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{driver_type}").value,
             len(shape),
             ctypes.c_void_p(self.device + count(argument.get("offset", 0))),
             (ctypes.c_uint64 * 5)(*shape),

@@ -282,6 +282,7 @@ class AttentionKernel {
       return;
     }
     std::vector<Index> addresses;
+    addresses.reserve(weights.size());
     for (std::size_t sum = 0; sum < weights.size(); ++sum) {
       addresses.push_back(
           tiles_.weights.at(out_, warp_row_ + products.row(products.own_row(sum)), products.column(sum)));

@@ -132,6 +132,7 @@ class ProductKernel {
   /// The sums pass through shared memory, so that a thread has neighbours and a warp whole lines.
   void store_results(const SharedTile& tile) {
     std::vector<Index> addresses;
+    addresses.reserve(sums_.all().size());
     for (std::size_t sum = 0; sum < sums_.all().size(); ++sum) {
       addresses.push_back(tile.at(out_, warp_row_ + sums_.row(sums_.own_row(sum)), warp_column_ + sums_.column(sum)));
     }
@@ -155,7 +156,7 @@ class ProductKernel {
       for (std::uint64_t turn = 0; turn < together; ++turn) {
         add_piece(out_.thread() + (round * together + turn) * out_.threads(), run, tile, own, addresses);
       }
-      const Registers sums = load_elements(out_, Space::kShared, tile.type, addresses);
+      Registers sums = load_elements(out_, Space::kShared, tile.type, addresses);
       const Registers values = code.to_store(own.places, [&](std::uint32_t) { return sums; });
       store_elements(out_, Space::kGlobal, target.type, target.addresses(own.places), values, own.guards);
     });
@@ -196,6 +197,23 @@ class ProductKernel {
   Index warp_row_;
   Index warp_column_;
 };
+
+MathUnit unit_for(const Launches& launches, DataType type, const ProductShape& shape) {
+  if (type == DataType::kF32) {
+    return MathUnit::kLanes;
+  }
+  const bool suits_wgmma = hal::size_of(type) == 2 && shape.m > 32 && shape.n > 32;
+  return launches.on_hopper() && suits_wgmma ? MathUnit::kWgmma : MathUnit::kMma;
+}
+
+/// The planner of the shipped kernels takes ours for the mma rung's. It counts the tiles' bytes and not those in
+/// memory, and knows of no loads that must arrive before they are stored. On this GPU its estimates suit ours.
+GpuConfig as_planned(GpuConfig gpu, MathUnit unit, bool direct, std::uint64_t widening) {
+  gpu.sm.mma_share = unit == MathUnit::kWgmma ? 1 : gpu.sm.mma_share;
+  gpu.hbm.bandwidth = gpu.hbm.bandwidth * widening;
+  gpu.l2.latency = gpu.l2.latency * (direct ? 1 : 2);
+  return gpu;
+}
 
 std::vector<ProductTiling> product_tiles(MathUnit unit) {
   if (unit == MathUnit::kWgmma) {
@@ -252,19 +270,14 @@ ProductTiling tile_product(const Launches& launches, const ProductStep& product)
   const DataType type = tile_type(product.type);
   const ProductShape shape{element_count(product.m), element_count(product.n), element_count(product.k)};
   const bool on_lanes = type == DataType::kF32;
-  const bool wgmma = launches.on_hopper() && hal::size_of(type) == 2 && shape.m > 32 && shape.n > 32;
-  const MathUnit unit = on_lanes ? MathUnit::kLanes : (wgmma ? MathUnit::kWgmma : MathUnit::kMma);
+  const MathUnit unit = unit_for(launches, type, shape);
   const std::uint64_t slice = std::max<std::uint64_t>(16, 32 / hal::size_of(type));
   const auto step =
       static_cast<unsigned>(std::min(on_lanes ? slice : 4 * slice, std::bit_ceil(round_up(shape.k, slice))));
 
-  GpuConfig gpu = launches.gpu();
-  gpu.sm.mma_share = wgmma ? 1 : gpu.sm.mma_share;
-  // The planner counts the tiles' bytes, and knows of no loads that must arrive before they are stored.
   const bool direct = a.is_direct() && b.is_direct();
-  const View& larger = shape.m > shape.n ? product.a : product.b;
-  gpu.hbm.bandwidth = gpu.hbm.bandwidth * (hal::size_of(type) / hal::size_of(launches.type_of(larger)));
-  gpu.l2.latency = gpu.l2.latency * (direct ? 1 : 2);
+  const DataType larger = launches.type_of(shape.m > shape.n ? product.a : product.b);
+  const GpuConfig gpu = as_planned(launches.gpu(), unit, direct, hal::size_of(type) / hal::size_of(larger));
   const GpuProduct rated{on_lanes ? Rung::kRegisters : Rung::kMma,
                          shape,
                          type,
@@ -275,7 +288,7 @@ ProductTiling tile_product(const Launches& launches, const ProductStep& product)
   for (ProductTiling tiling : product_tiles(unit)) {
     tiling.step = step;
     // What comes through registers is only one step ahead.
-    const unsigned useful = direct ? tiling.stages : (wgmma ? 3 : 2);
+    const unsigned useful = direct ? tiling.stages : (unit == MathUnit::kWgmma ? 3 : 2);
     tiling.stages = static_cast<unsigned>(std::min<std::uint64_t>(useful, ceil_div(shape.k, step) + 1));
     if (const std::optional<GpuTile> tile = fitted_tile(gpu.sm, tiling, a, b)) {
       const auto [split, cycles] = best_tiling(gpu, rated, {*tile});

@@ -47,7 +47,7 @@ std::optional<BufferArgument> address_in(Leaves item, const Names& buffers) {
 }
 
 TensorMapArgument tensor_map_in(Leaves item, const YamlLeaf& named, const Names& buffers) {
-  allow_keys(item, {"tensor_map", "box", "swizzle", "shape", "strides", "offset", "rank", "shift"});
+  allow_keys(item, {"tensor_map", "box", "swizzle", "shape", "strides", "offset", "dtype", "rank", "shift"});
   const YamlLeaf* box = leaf_named(item, "box");
   if (box == nullptr) {
     refuse(named, "a tensor map needs its box, like {tensor_map: a, box: [64, 64], swizzle: 128}");
@@ -61,6 +61,9 @@ TensorMapArgument tensor_map_in(Leaves item, const YamlLeaf& named, const Names&
   }
   if (const YamlLeaf* strides = leaf_named(item, "strides")) {
     map.strides = shape_of(*strides, "strides are a list of bytes, for all but the innermost dimension, like [256]");
+  }
+  if (const YamlLeaf* type = leaf_named(item, "dtype")) {
+    map.type = type_named(*type, scalar(*type));
   }
   map.offset = offset_in(item);
   map.peer = peer_in(item);

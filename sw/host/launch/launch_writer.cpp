@@ -93,10 +93,12 @@ struct ArgumentWriter {
   std::string operator()(const TensorMapArgument& map) const {
     const Buffer& buffer = buffer_named(buffers, map.buffer);
     const Shape& shape = map.shape.empty() ? buffer.shape : map.shape;
-    return fmt::format("{{tensor_map: {}, box: {}, swizzle: {}{}{}{}}}", quoted_if_need_be(map.buffer),
-                       to_text(map.box), map.swizzle, shape == stored_shape(buffer) ? "" : ", shape: " + to_text(shape),
-                       map.strides.empty() ? "" : ", strides: " + to_text(map.strides),
-                       map.offset == 0 ? "" : fmt::format(", offset: {}", map.offset));
+    return fmt::format(
+        "{{tensor_map: {}, box: {}, swizzle: {}{}{}{}{}}}", quoted_if_need_be(map.buffer), to_text(map.box),
+        map.swizzle, shape == stored_shape(buffer) ? "" : ", shape: " + to_text(shape),
+        map.strides.empty() ? "" : ", strides: " + to_text(map.strides),
+        map.offset == 0 ? "" : fmt::format(", offset: {}", map.offset),
+        map.type.value_or(buffer.type) == buffer.type ? "" : fmt::format(", dtype: {}", name_of(*map.type)));
   }
 };
 
@@ -108,6 +110,9 @@ class LaunchWriter {
     saved_.yaml = fmt::format("# {}\nbuffers:\n", one_line(job_.name + ": " + job_.summary));
     UniqueNames stems;
     for (const Buffer& buffer : job_.buffers) {
+      if (buffer.same_as) {
+        continue;  // The kernels name the buffer that it overwrites.
+      }
       std::string file;
       if (!buffer.starts_as_zeros() && (values || buffer.contents || job_.keeps_values(buffer))) {
         file = saved_.files[buffer.name] = stems.take_file(buffer.name, ".npy");

@@ -16,6 +16,16 @@ Six read(const SparseStorage& storage, Address address) {
   return bytes;
 }
 
+TEST(SparseStorage, ZerosOverwriteButTakeNoNewPage) {
+  SparseStorage storage;
+  const Six zeros{};
+  storage.write(0, std::as_bytes(std::span(kBytes)));
+  storage.write(0, std::as_bytes(std::span(zeros)));
+  storage.write(kEdge, std::as_bytes(std::span(zeros)));
+  EXPECT_EQ(read(storage, 0), zeros);
+  EXPECT_EQ(storage.allocated(), SparseStorage::kPage);
+}
+
 TEST(SparseStorage, ReadsZerosWithoutAllocating) {
   const SparseStorage storage;
   EXPECT_EQ(read(storage, 1ULL << 60U), Six{});

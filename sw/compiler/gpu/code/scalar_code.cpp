@@ -121,7 +121,7 @@ Register converted(PtxWriter& out, DataType from, DataType to, const Register& x
   if (!hal::is_float(from)) {
     return element_of(out, to, x, 0);
   }
-  const Register whole = out.b32(fmt::format("cvt.rzi.{}.f32", held_as(to)), x);
+  Register whole = out.b32(fmt::format("cvt.rzi.{}.f32", held_as(to)), x);
   if (hal::size_of(to) == 4) {
     return whole;
   }

@@ -224,19 +224,22 @@ class AttentionRun {
     return as_signed(pass.task->box.start[kQueryAxis] + form_.causal.value_or(form_.keys)) - as_signed(pass.keys.start);
   }
 
-  /// Applies all that the softmax's own program cannot. Gives the scale that is left for that.
+  /// Applies all that the softmax's own program cannot. Gives the scale that is left for that. It is the same for
+  /// every pass, since they compare their greatest scores.
   float adjust_scores(Pass& pass) {
     const Task& task = *pass.task;
     const std::int64_t hidden = diagonal_of(pass) - as_signed(form_.window.value_or(0));
     const bool slides = form_.window && hidden + as_signed(task.box.size[kQueryAxis]) > 0;
-    if (score_.code.size() == 1 && form_.scale > 0 && !slides) {
+    const bool scales_later = score_.code.size() == 1 && form_.scale > 0;
+    if (scales_later && !slides) {
       return form_.scale;
     }
     Formula formula = Formula::of(pass.scores);
     const auto number = [&](float value) {
       return formula.constant(DataType::kF32, std::bit_cast<std::uint32_t>(value));
     };
-    const std::uint32_t scaled = formula.apply(ScalarOp::kMul, DataType::kF32, {0, number(form_.scale)});
+    const std::uint32_t scaled =
+        scales_later ? 0 : formula.apply(ScalarOp::kMul, DataType::kF32, {0, number(form_.scale)});
     std::uint32_t score = formula.append(score_.at(joined(task.box.start, {pass.keys.start})), scaled);
     if (slides) {
       const std::uint32_t seen = formula.apply(
@@ -245,7 +248,7 @@ class AttentionRun {
     }
     pass.scores = emitter_.tile(DataType::kF32, task.with(pass.keys.size));
     map_tile(emitter_, formula.rooted(score), task.with(pass.keys.size), kLastAxis, pass.scores);
-    return 1;
+    return scales_later ? form_.scale : 1;
   }
 
   void weigh(Pass& pass) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <systole/common/errors.hpp>
 #include <systole/common/text.hpp>
+#include <systole/config/text_file.hpp>
 #include <systole/host/comparison.hpp>
 #include <systole/host/launch/launch_writer.hpp>
 
@@ -28,10 +29,15 @@ void RunBuffers::require_host_memory() const {
     largest = std::max(largest, whole);
   }
   if (needed + largest > host_memory()) {
-    throw InputError(
-        fmt::format("the values need about {} of the host's memory, which has {}; use smaller sizes, or "
-                    "--timing-only, which stores no tensors",
-                    approximate_size(needed + largest), approximate_size(host_memory())));
+    const std::string way_out =
+        job_.steered_by_floats
+            ? fmt::format(
+                  "or give step {} its indices or its condition as an argument: they depend on values, so "
+                  "even --timing-only computes those",
+                  in_quotes(*job_.steered_by_floats))
+            : "or --timing-only, which stores no tensors";
+    throw InputError(fmt::format("the values need about {} of the host's memory, which has {}; use smaller sizes, {}",
+                                 approximate_size(needed + largest), approximate_size(host_memory()), way_out));
   }
 }
 

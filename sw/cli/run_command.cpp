@@ -2,6 +2,7 @@
 
 #include <iostream>
 #include <systole/common/errors.hpp>
+#include <systole/config/text_file.hpp>
 #include <systole/cost/area.hpp>
 #include <systole/cost/energy.hpp>
 #include <systole/host/host_staging.hpp>
@@ -55,6 +56,7 @@ class Run {
         job_(options_.workload->plan(options_.request, config_)) {}
 
   ExitStatus execute() {
+    keep_values_that_steer();
     if (options_.from_host) {
       stage_on_host(job_, config_);
     }
@@ -104,6 +106,15 @@ class Run {
   }
 
  private:
+  void keep_values_that_steer() {
+    if (options_.timing_only && job_.steered_by_floats) {
+      options_.timing_only = false;
+      job_.notes.push_back(fmt::format(
+          "values are computed despite --timing-only: an address or a branch of step {} depends on floats or products",
+          in_quotes(*job_.steered_by_floats)));
+    }
+  }
+
   Simulation::Outcome simulate(Simulation& simulation, Launcher& launcher, FirmwareConsole& console) {
     std::optional<Debugger> debugger;
     if (options_.gdb_port) {

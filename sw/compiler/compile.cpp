@@ -4,6 +4,7 @@
 #include <systole/common/errors.hpp>
 #include <systole/compiler/backend.hpp>
 #include <systole/compiler/compile.hpp>
+#include <systole/compiler/passes/lifetimes.hpp>
 #include <systole/compiler/plan/listing.hpp>
 
 namespace systole::compiler {
@@ -29,6 +30,7 @@ Job compile_for(Graph graph, const WorkloadRequest& request, const Config& confi
   if (const auto dump = request.options.find(kDumpPlan); dump != request.options.end()) {
     write_listing(dump->second == kToStderr ? std::cerr : std::cout, plan, lowered.tiles, lowered.places);
   }
+  lowered.job.steered_by_floats = step_steered_by_floats(plan);
   return std::move(lowered.job);
 }
 

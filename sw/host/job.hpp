@@ -154,6 +154,9 @@ struct Job {
   /// Given how long the run took, and the flops that the chips could have done in that time.
   std::function<std::vector<Figure>(double seconds, double peak_work)> figures{};
 
+  /// The name of a step whose addresses or branches depend on floats. Its time cannot be known without values.
+  std::optional<std::string> steered_by_floats{};
+
   /// Nothing is then known of it beforehand, not even its flops.
   bool is_users_kernel() const;
 

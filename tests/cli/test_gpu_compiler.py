@@ -296,10 +296,9 @@ def test_a_loops_flops_are_counted_as_run(passes):
     assert report(loop(SQUARE, passes=passes))["flops"] == passes * 2 * 16**3
 
 
-def test_a_timing_only_run_cannot_branch_on_a_float():
+def test_a_timing_only_run_follows_a_branch_on_a_float():
     command = loop(SQUARE, "stablehlo.compare NE, %first, %first : (tensor<f32>, tensor<f32>) -> tensor<i1>")
-    systole(f"run {command}")
-    assert "its condition depends on values" in systole(f"run {command} --timing-only", status=1).stderr
+    assert report(f"{command} --timing-only")["steps"] == report(command)["steps"]
 
 
 def test_a_collective_runs_in_every_pass_of_a_loop():

@@ -102,4 +102,17 @@ void find_control_buffers(Plan& plan) {
   }
 }
 
+std::optional<std::string> step_steered_by_floats(const Plan& plan) {
+  for (Step step : plan.steps) {
+    bool steered = false;
+    for_each_buffer(step, [&](BufferId id, BufferUse use) {
+      steered = steered || (use == BufferUse::kSteering && !plan.buffers[id].is_control);
+    });
+    if (steered) {
+      return std::move(step.name);
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace systole::compiler

@@ -104,7 +104,7 @@ def long_recurrence(inputs: Array, decay: Array, weights: Array) -> Arrays:
     return lax.scan(lambda h, x: (jnp.tanh(h * decay @ weights + x),) * 2, inputs[0], inputs)
 
 
-@case(bf16(10, 16), bf16(16, 6), bf16(6, 16, 24, scale=0.3), bf16(6, 24, 16, scale=0.3), tolerance=PRODUCTS)
+@case(bf16(10, 16), bf16(16, 6), bf16(6, 16, 24, scale=0.3), bf16(6, 24, 16, scale=0.3), tolerance=PRODUCTS, fixture=True)
 def top_two_experts(x: Array, router: Array, up: Array, down: Array) -> Arrays:
     gates, chosen = lax.top_k(jax.nn.softmax(jnp.dot(x, router, preferred_element_type=float)), 2)
     order = jnp.argsort(chosen.ravel())

@@ -8,6 +8,51 @@
 #include <systole/scalar/scalar_core.hpp>
 
 namespace systole::cli {
+namespace {
+
+std::optional<std::uint32_t> collective_of(const ScalarCore& core) {
+  const auto line = static_cast<std::uint32_t>(core.argument(hal::graph::kCollectiveArgument));
+  return line != 0 ? std::optional(line - 1) : std::nullopt;
+}
+
+/// The firmware's own commands fetch the stream, or belong to a collective of the chip's first core.
+std::optional<std::uint32_t> step_issuing(const Command& command, const ScalarCore& first_core) {
+  if (hal::graph::is_step(command.site)) {
+    return command.site.line - 1;
+  }
+  return command.writes.empty() || command.writes[0].base >= hal::map::kVmem ? collective_of(first_core) : std::nullopt;
+}
+
+}  // namespace
+
+class StepTimer::WorkCount : public CommandObserver {
+ public:
+  WorkCount(StepTimer& timer, CommandUnit& unit, const ScalarCore& first_core)
+      : timer_(timer), first_core_(first_core) {
+    unit.observe(*this);
+  }
+
+  void on_submitted(std::string_view /*unit*/, const Command& command) override {
+    const std::optional<std::uint32_t> step = step_issuing(command, first_core_);
+    if (!step) {
+      return;
+    }
+    Total& total = timer_.totals_[*step];
+    total.flops += hal::graph::opens_step(command.site) ? timer_.compiled_.steps[*step].flops / timer_.chips_ : 0;
+    for (const auto* ranges : {&command.reads, &command.writes}) {
+      for (const StridedRange& range : *ranges) {
+        total.memory += range.base >= hal::map::kHbm && range.base < hal::map::kCmem ? range.size() : Bytes{};
+      }
+    }
+  }
+
+  void on_started(std::string_view /*unit*/, const Command& /*command*/) override {}
+  void on_finished(std::string_view /*unit*/, const Command& /*command*/, Cycles /*at*/) override {}
+
+ private:
+  StepTimer& timer_;
+  const ScalarCore& first_core_;
+};
 
 class StepTimer::QueueWatch : public CommandObserver {
  public:
@@ -17,20 +62,13 @@ class StepTimer::QueueWatch : public CommandObserver {
   std::optional<std::uint32_t> working_for() const { return running_ > 0 ? steps_.front() : std::nullopt; }
 
   void on_submitted(std::string_view /*unit*/, const Command& command) override {
-    const std::optional<std::uint32_t> step = steps_.emplace_back(step_of(command));
+    const std::optional<std::uint32_t> step = steps_.emplace_back(step_issuing(command, *timer_.first_cores_.at(0)));
     if (!step) {
       return;
     }
     timer_.latest_ = *step;
     timer_.count_to(unit_.clock().now());
     ++timer_.unfinished_[timer_.turn_of(*step)];
-    Total& total = timer_.totals_[*step];
-    total.flops += hal::graph::opens_step(command.site) ? timer_.compiled_.steps[*step].flops : 0;
-    for (const auto* ranges : {&command.reads, &command.writes}) {
-      for (const StridedRange& range : *ranges) {
-        total.memory += range.base >= hal::map::kHbm && range.base < hal::map::kCmem ? range.size() : Bytes{};
-      }
-    }
   }
 
   void on_started(std::string_view /*unit*/, const Command& command) override {
@@ -51,14 +89,6 @@ class StepTimer::QueueWatch : public CommandObserver {
   }
 
  private:
-  /// The firmware's own commands fetch the stream, or belong to a collective.
-  std::optional<std::uint32_t> step_of(const Command& command) const {
-    if (hal::graph::is_step(command.site)) {
-      return command.site.line - 1;
-    }
-    return command.writes.empty() || command.writes[0].base >= hal::map::kVmem ? timer_.collective() : std::nullopt;
-  }
-
   StepTimer& timer_;
   const CommandUnit& unit_;
   std::deque<std::optional<std::uint32_t>> steps_;  ///< Of its commands.
@@ -70,11 +100,19 @@ StepTimer::StepTimer(const CompiledSteps& compiled, std::span<Unit* const> units
   for (Unit* unit : units) {
     const unsigned chip = chip_in(unit->name()).value_or(0);
     chips_ = std::max<std::uint64_t>(chips_, chip + 1);
-    if (first_core_ == nullptr) {
-      first_core_ = dynamic_cast<const ScalarCore*>(unit);
+    if (const auto* core = dynamic_cast<const ScalarCore*>(unit);
+        core != nullptr && (chip == 0 || compiled.chips_may_differ)) {
+      first_cores_.emplace(chip, core);
     }
+  }
+  for (Unit* unit : units) {
+    const auto counted = first_cores_.find(chip_in(unit->name()).value_or(0));
     auto* queue = dynamic_cast<CommandUnit*>(unit);
-    if (queue == nullptr || chip != 0 || queue->semaphores.size() == 0) {
+    if (queue == nullptr || counted == first_cores_.end() || queue->semaphores.size() == 0) {
+      continue;
+    }
+    counts_.push_back(std::make_unique<WorkCount>(*this, *queue, *counted->second));
+    if (counted->first != 0) {
       continue;
     }
     queues_.push_back(std::make_unique<QueueWatch>(*this, *queue));
@@ -86,18 +124,13 @@ StepTimer::StepTimer(const CompiledSteps& compiled, std::span<Unit* const> units
 
 StepTimer::~StepTimer() = default;
 
-std::optional<std::uint32_t> StepTimer::collective() const {
-  const auto line = static_cast<std::uint32_t>(first_core_->argument(hal::graph::kCollectiveArgument));
-  return line != 0 ? std::optional(line - 1) : std::nullopt;
-}
-
 std::uint32_t StepTimer::awaited() const {
   for (const QueueWatch* vpu : vpus_) {
     if (const std::optional<std::uint32_t> step = vpu->working_for()) {
       return *step;
     }
   }
-  const std::optional<std::uint32_t> exchanging = collective();
+  const std::optional<std::uint32_t> exchanging = collective_of(*first_cores_.at(0));
   if (unfinished_.empty()) {
     return exchanging.value_or(latest_);
   }
@@ -120,6 +153,7 @@ void StepTimer::count_to(Cycles now) {
 std::vector<RunRecord::Step> StepTimer::rows(Cycles end) {
   count_to(end);
   std::vector<RunRecord::Step> steps;
+  const std::uint64_t alike = chips_ / first_cores_.size();
   std::uint64_t parts = 0;
   for (std::size_t index = 0; index < totals_.size(); ++index) {
     const Total& total = totals_[index];
@@ -128,8 +162,8 @@ std::vector<RunRecord::Step> StepTimer::rows(Cycles end) {
     add_to_rows(steps,
                 {.name = compiled_.steps[index].name,
                  .cycles = Cycles{parts / mxus_.size() - before},
-                 .flops = total.flops,
-                 .memory_bytes = total.memory * chips_},
+                 .flops = total.flops * alike,
+                 .memory_bytes = total.memory * alike},
                 compiled_.steps[index].shares_row);
   }
   return steps;

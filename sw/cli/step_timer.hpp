@@ -31,25 +31,26 @@ class StepTimer {
   std::vector<RunRecord::Step> rows(Cycles end);
 
  private:
+  class WorkCount;
   class QueueWatch;
 
   struct Total {
     std::uint64_t parts = 0;  ///< Of cycles.
-    std::uint64_t flops = 0;
-    Bytes memory{};
+    std::uint64_t flops = 0;  ///< Of the chips that are counted.
+    Bytes memory{};           ///< Likewise.
   };
 
   /// Steps in the order in which they are needed: each one's `due`, and how much earlier it comes.
   using Turn = std::pair<std::uint32_t, std::uint32_t>;
 
   Turn turn_of(std::uint32_t step) const { return {compiled_.steps[step].due, compiled_.steps[step].due - step}; }
-  std::optional<std::uint32_t> collective() const;
   std::uint32_t awaited() const;
   void count_to(Cycles now);
 
   const CompiledSteps& compiled_;
   std::uint64_t chips_ = 1;
-  const ScalarCore* first_core_ = nullptr;
+  std::map<unsigned, const ScalarCore*> first_cores_;  ///< Of the chips that are counted.
+  std::vector<std::unique_ptr<WorkCount>> counts_;
   std::vector<std::unique_ptr<QueueWatch>> queues_;
   std::vector<const QueueWatch*> mxus_;
   std::vector<const QueueWatch*> vpus_;

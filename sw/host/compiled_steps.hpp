@@ -28,6 +28,9 @@ struct CompiledSteps {
   /// It loops or branches, so a step's cycles are a total that has no one place in time.
   bool jumps = false;
 
+  /// It branches or permutes, so one chip's flops and bytes may not stand for another's.
+  bool chips_may_differ = false;
+
   /// The step that a command belongs to, or null if the firmware made the command itself.
   const Step* step_at(hal::Site site) const {
     return hal::graph::is_step(site) && site.line - 1 < steps.size() ? &steps[site.line - 1] : nullptr;

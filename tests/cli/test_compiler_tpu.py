@@ -15,7 +15,8 @@ MACHINES = [
     f"-p tpu-v2 {sets({**SMALL, 'mxu.dataflow': 'os', 'dma.count': 1, 'dma.queue_depth': 1, 'vpu.registers': 8})}",
     f"-p tpu-v6e {sets({**SMALL, 'mxu.dataflow': 'is', 'mxu.count': 3, 'dma.count': 2})}",
 ]
-on_each_machine = pytest.mark.parametrize("machine", MACHINES, ids=["v5e", "two-cores", "one-engine", "three-mxus"])
+MACHINE_NAMES = ["v5e", "two-cores", "one-engine", "three-mxus"]
+on_each_machine = pytest.mark.parametrize("machine", MACHINES, ids=MACHINE_NAMES)
 
 
 class Module:
@@ -199,12 +200,39 @@ def test_a_convolution_is_a_product_of_windows(machine, stride):
     np.testing.assert_array_equal(got, np.einsum("nhwcij,ijcf->nhwf", windows[:, ::stride, ::stride], filters))
 
 
-def attention(m, q, k, v, lead):
-    """Of [heads, group, queries, dim] and [heads, keys, dim]. Query i sees the keys up to i + lead."""
+@pytest.mark.parametrize("seed", range(12))
+def test_the_zeros_of_a_dilated_input_are_no_flops(seed):
+    random, m = np.random.default_rng(seed), Module()
+    length, taps, stride, pitch, spread, low, high = random.integers([7, 1, 1, 2, 1, -2, -2], [12, 4, 5, 5, 3, 6, 6])
+    groups = 4 if seed % 3 == 0 else 1  # Depthwise ones run on the VPU.
+    places = ((length - 1) * pitch + low + high - (taps - 1) * spread) // stride + 1
+    text = ("stablehlo.convolution({}, {}) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {{"
+            f"stride = [{stride}], pad = [[{low}, {high}]], lhs_dilate = [{pitch}], rhs_dilate = [{spread}]"
+            "}} {{batch_group_count = 1 : i64, " f"feature_group_count = {groups} : i64" "}}")
+    ones = m.input(np.ones((2, length, 4)), "bf16"), m.input(np.ones((taps, 4 // groups, 4)), "bf16")
+    [got] = m.run("", m.op(text, ones, [2, places, 4], "f32"))
+    assert m.report["flops"] == 2 * got.sum()
+
+
+def test_utilisation_is_against_the_faster_of_two_types():
+    m = Module()
+    halves, bytes_ = m.argument([4096, 4096], "bf16"), m.argument([4000, 4096], "i8")
+    result = report(f"{m.save(m.dot(halves, halves, (1, 0), 'bf16'), m.dot(bytes_, bytes_, (1, 1), 'i32'))} --timing-only")
+    assert result["utilization"] == pytest.approx(result["flops"] / (result["time_us"] * 1e-6) / 393e12, rel=0.01)
+    assert any("against the peak for i8" in note for note in result["workload"]["notes"])
+
+
+def attention(m, q, k, v, lead, window):
+    """Of [heads, group, queries, dim] and [heads, keys, dim]. Query i sees a window of keys up to i + lead."""
     scores = m.dot(q, k, (3, 2), "f32", [0])
     shape = scores[1]
+    scores = m.map("multiply", scores, m.constant(0.5, shape, "f32"))
     reach = m.map("add", m.iota(shape, 2), m.constant(lead, shape, "i32"))
     seen = m.op("stablehlo.compare LE, {}, {}, SIGNED", [m.iota(shape, 3), reach], dtype="i1")
+    if window:
+        behind = m.map("subtract", reach, m.iota(shape, 3))
+        near = m.op("stablehlo.compare LT, {}, {}, SIGNED", [behind, m.constant(window, shape, "i32")], dtype="i1")
+        seen = m.map("and", seen, near)
     scores = m.map("select", seen, scores, m.constant("-1.0e+30", shape, "f32"), dtype="f32")
     top = m.broadcast(m.reduce("maximum", scores, [3], "0xFF800000"), shape, [0, 1, 2])
     powers = m.map("exponential", m.map("subtract", scores, top))
@@ -212,14 +240,14 @@ def attention(m, q, k, v, lead):
     return m.dot(m.map("convert", weights, dtype=v[2]), v, (3, 1), "f32", [0])
 
 
-@on_each_machine
-@pytest.mark.parametrize("queries, keys", [(45, 45), (3, 130)])
-def test_attention_streams_blocks_of_keys(machine, queries, keys):
+@pytest.mark.parametrize("machine", [*MACHINES, "-p h100"], ids=[*MACHINE_NAMES, "h100"])
+@pytest.mark.parametrize("queries, keys, window", [(45, 45, None), (3, 130, None), (140, 150, 37), (2, 700, 300)])
+def test_attention_streams_blocks_of_keys(machine, queries, keys, window):
     random, m = np.random.default_rng(keys), Module()
     q, k, v = (to_bf16(random.normal(size=shape)) for shape in ((3, 2, queries, 8), (3, keys, 8), (3, keys, 12)))
-    [got] = m.run(machine, attention(m, *(m.input(x, "bf16") for x in (q, k, v)), keys - queries))
-    seen = np.tri(queries, keys, keys - queries)
-    weights = np.exp(np.einsum("hgqd,hkd->hgqk", q, k, dtype=float)) * seen
+    [got] = m.run(machine, attention(m, *(m.input(x, "bf16") for x in (q, k, v)), keys - queries, window))
+    seen = np.triu(np.tri(queries, keys, keys - queries), keys - queries - (window or keys) + 1)
+    weights = np.exp(np.einsum("hgqd,hkd->hgqk", q, k, dtype=float) / 2) * seen
     want = np.einsum("hgqk,hkd->hgqd", weights / weights.sum(-1, keepdims=True), v)
     np.testing.assert_allclose(got, want, atol=2**-8 * abs(v).max())
     assert m.report["flops"] == 2 * 3 * 2 * seen.sum() * (8 + 12)
@@ -273,9 +301,11 @@ def test_a_loops_flops_are_counted_as_it_runs(machine):
     assert report(f"{m.save(result)} {machine} --timing-only")["steps"] == m.report["steps"]
 
 
-def test_a_timing_only_run_names_a_branch_that_depends_on_floats():
+def test_a_timing_only_run_follows_and_names_a_branch_that_depends_on_floats():
     m, result = loop("f32")
-    assert 'step "jump@' in systole(f"run {m.save(result)} --timing-only", status=1).stderr
+    result = report(f"{m.save(result)} --timing-only")
+    assert result["flops"] == 5 * 2 * 40**3
+    assert any("despite --timing-only" in note and 'step "jump@' in note for note in result["workload"]["notes"])
 
 
 def layers(rows, width, count):

@@ -118,15 +118,36 @@ def test_steps_inside_a_shard_map_have_its_name_too():
 
 
 @pytest.mark.parametrize("platform", FAMILIES)
-def test_timing_only_takes_the_same_cycles(platform):
-    command, arguments, *_ = fixture("lstm_gradients")
+@pytest.mark.parametrize("name, needs_values", [("lstm_gradients", False), ("top_two_experts", True)])
+def test_timing_only_takes_the_same_cycles(platform, name, needs_values):
+    command, arguments, *_ = fixture(name)
     command += f" -p {platform} {inputs(arguments)}"
-    assert timing(report(f"{command} --timing-only --no-sampling")) == timing(report(command))
+    timed, exact = report(f"{command} --timing-only --no-sampling"), report(command)
+    assert timing(timed) == timing(exact)
+    assert any("despite --timing-only" in note for note in timed["workload"]["notes"]) == needs_values
+    assert not any("--timing-only" in note for note in exact["workload"]["notes"])
 
 
 def test_attention_with_repeated_heads_and_a_subtracted_bias_is_one_step():
     (step,) = report(f"{FIXTURES}/repeated_heads_attention.mlir")["steps"]
     assert step["name"].startswith("attention@")
+
+
+@pytest.mark.parametrize("platform", FAMILIES)
+def test_the_scores_outside_a_sliding_window_are_no_flops(platform):
+    def band(queries, behind, ahead):
+        return np.triu(np.tri(queries, 21, ahead), -behind).sum()
+
+    scores = band(21, 5, 0) + band(21, 2, 3) + band(21, 3, 0) + band(5, -10, 16) + 21 * 9
+    assert report(f"{FIXTURES}/sliding_windows.mlir -p {platform} --timing-only")["flops"] == 2 * 2 * scores * (8 + 8)
+
+
+@pytest.mark.parametrize("platform", FAMILIES)
+@pytest.mark.parametrize("chip", [0, 2])
+def test_a_branch_that_one_chip_takes_counts_once(platform, chip):
+    np.save("chosen", np.full(4, chip, np.uint32))
+    result = report(f"{WRITTEN}/one_branches.mlir -p {platform} --slice 2x2 --in arg1=chosen.npy")
+    assert result["flops"] == 2 * 16**3
 
 
 def test_fusion_saves_steps_and_cycles():

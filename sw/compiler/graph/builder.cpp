@@ -22,6 +22,7 @@ std::string key_of(const Node& node) {
   add(node.op);
   add(node.combines);
   add(node.is_product);
+  add(node.counted);
   std::ranges::for_each(node.shape, add);
   std::ranges::for_each(node.operands, add);
   std::ranges::for_each(node.strides.steps, add);
@@ -32,6 +33,14 @@ void require_32_bits(DataType type) {
   if (hal::size_of(type) > 4) {
     throw InputError(fmt::format("{} is not supported: lanes have 32 bits", systole::name_of(type)));
   }
+}
+
+bool counts_from_zero(const Tensor& tensor) {
+  bool counts = tensor.type == DataType::kI32;
+  for (std::size_t i = 0; counts && i < tensor.bytes.size() / sizeof(std::int32_t); ++i) {
+    counts = load_element(tensor.type, &tensor.bytes[i * sizeof(std::int32_t)]) == static_cast<double>(i);
+  }
+  return counts;
 }
 
 }  // namespace
@@ -108,6 +117,9 @@ Value Builder::constant(Tensor tensor) {
       std::memcpy(&bits, tensor.bytes.data(), sizeof bits);  // Keeps a NaN's payload.
     }
     return splat_bits(tensor.type, bits, tensor.shape);
+  }
+  if (counts_from_zero(tensor)) {
+    return reshape(iota({element_count(tensor.shape)}, 0), tensor.shape);
   }
   const auto index = static_cast<std::uint32_t>(graph_.tensors.size());
   const Tensor& kept = graph_.tensors.emplace_back(std::move(tensor));

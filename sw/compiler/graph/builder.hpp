@@ -21,7 +21,7 @@ class Builder {
   /// For a pass: starts with all of a graph but its nodes and outputs. copy() then takes nodes over, with new operands.
   explicit Builder(Graph tables) : graph_(std::move(tables)) {}
   Value copy(Node node);
-  Value sum_of_products(Value products, std::uint32_t axes);
+  Value sum_of_products(Value products, std::uint32_t axes, double counted = 1);
 
   /// For the nodes that follow.
   void set_label(Label label);
@@ -89,7 +89,7 @@ class Builder {
     Axes a_summed{};
     Axes b_summed{};
   };
-  Value dot(Value a, Value b, const DotAxes& axes);
+  Value dot(Value a, Value b, const DotAxes& axes, double counted = 1);  ///< See Node for `counted`.
 
   /// q, k, v, then those of bias, mask and page table that the form asks for. The result is f32. Without pages, the
   /// form's `keys` is ignored.

@@ -34,7 +34,7 @@ Value Builder::reduce(Value x, ScalarOp op, const Axes& axes) {
                  own);
 }
 
-Value Builder::sum_of_products(Value products, std::uint32_t axes) {
+Value Builder::sum_of_products(Value products, std::uint32_t axes, double counted) {
   Shape size = shape(products);
   size.resize(size.size() - axes);
   return share({.kind = NodeKind::kReduce,
@@ -43,10 +43,11 @@ Value Builder::sum_of_products(Value products, std::uint32_t axes) {
                 .operands = {products},
                 .op = ScalarOp::kAdd,
                 .is_product = true,
-                .reduced = axes});
+                .reduced = axes,
+                .counted = counted});
 }
 
-Value Builder::dot(Value a, Value b, const DotAxes& axes) {
+Value Builder::dot(Value a, Value b, const DotAxes& axes, double counted) {
   require(type(a) == type(b) && type(a) != DataType::kBool, "dot", "its operands must have one type, other than bool");
   const auto narrow = [this](Value x) {
     const Node& node = graph_[x];
@@ -76,7 +77,8 @@ Value Builder::dot(Value a, Value b, const DotAxes& axes) {
                 .shape = size,
                 .operands = {left, right},
                 .batch = static_cast<std::uint32_t>(batch.size()),
-                .reduced = static_cast<std::uint32_t>(summed.size())});
+                .reduced = static_cast<std::uint32_t>(summed.size()),
+                .counted = counted});
 }
 
 Value Builder::attention(AttentionForm form, const Values& operands) {

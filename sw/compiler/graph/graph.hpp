@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -81,6 +82,11 @@ struct Node {
   std::uint32_t batch = 0;    ///< Axes of a kDot.
   std::uint32_t reduced = 0;  ///< Axes that a kReduce or a kDot sums over.
   std::uint32_t label = 0;
+  double counted = 1;  ///< The share of a product's terms that are flops, and not the zeros of a dilation or the like.
+
+  std::uint64_t flops_of(std::uint64_t terms) const {
+    return 2 * (counted == 1 ? terms : static_cast<std::uint64_t>(std::llround(counted * static_cast<double>(terms))));
+  }
 };
 
 /// Where a node came from, in the user's words.

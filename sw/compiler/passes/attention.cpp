@@ -1,6 +1,7 @@
 // Recognises attention, however its axes are laid out, by following one index from the second product back to the
 // first.
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <systole/compiler/graph/access.hpp>
@@ -260,25 +261,85 @@ class AttentionMatcher {
     return tidy(*sum);
   }
 
-  /// Turns a mask that is key <= query + c into the form's `causal`, and gives the queries' axis.
+  /// Adds linear functions of the index, none of which is negative just where "x is not 0" is `wanted`, if it can.
+  bool add_margins(Traced x, bool wanted, std::vector<Strides>& margins, unsigned depth = 0) {
+    constexpr unsigned kDeepest = 8;
+    x = past_views(x);
+    const Node& node = graph_[x.value];
+    if (const auto number = constant(x)) {
+      return (*number != 0) == wanted;
+    }
+    if (node.kind != NodeKind::kMap || depth == kDeepest) {
+      return false;
+    }
+    const auto add = [&](std::size_t index, bool value) {
+      return add_margins(operand(x, index), value, margins, depth + 1);
+    };
+    const auto known = [&](std::size_t index) { return constant(operand(x, index)); };
+    switch (node.op) {
+      case ScalarOp::kLt:
+      case ScalarOp::kLe:
+        if (auto margin = combined(operand(x, wanted ? 1 : 0), operand(x, wanted ? 0 : 1), -1, 0)) {
+          margin->offset -= (node.op == ScalarOp::kLt) == wanted ? 1 : 0;
+          margins.push_back(std::move(*margin));
+          return true;
+        }
+        return false;
+      case ScalarOp::kAnd:
+      case ScalarOp::kOr:
+        return node.type == DataType::kBool && (node.op == ScalarOp::kAnd) == wanted && add(0, wanted) &&
+               add(1, wanted);
+      case ScalarOp::kXor:
+        return node.type == DataType::kBool && known(1) == 1 && add(0, !wanted);
+      case ScalarOp::kEq:
+      case ScalarOp::kNe:
+        return known(1) == 0 && add(0, wanted == (node.op == ScalarOp::kNe));
+      case ScalarOp::kConvert:
+        return (node.type == DataType::kBool || graph_[node.operands[0]].type == DataType::kBool) && add(0, wanted);
+      case ScalarOp::kSelect:
+        for (const std::size_t side : {1U, 2U}) {
+          if (const auto other = known(3 - side); other && (*other != 0) != wanted) {
+            return add(0, side == 1) && add(side, wanted);
+          }
+        }
+        return false;
+      default:
+        return false;
+    }
+  }
+
+  /// Turns a mask that is key <= query + c, perhaps with key >= query - d, into the form's `causal` and `window`, and
+  /// gives the queries' axis. Each query must see a key, since one that sees none takes the mean of all.
   std::optional<std::size_t> take_causal_mask(ScoreChain& chain) {
     constexpr float kWeightless = -3e4F;
-    const Traced mask = past_views(*chain.mask);
-    if (!(is(mask, ScalarOp::kLe) || is(mask, ScalarOp::kLt)) || chain.form.masked_score > kWeightless) {
+    std::vector<Strides> margins;
+    if (chain.form.masked_score > kWeightless || !add_margins(*chain.mask, !chain.mask_hides, margins)) {
       return std::nullopt;
     }
-    const std::size_t larger = chain.mask_hides ? 0 : 1;
-    const auto margin = combined(operand(mask, larger), operand(mask, 1 - larger), -1, 0);
-    if (!margin) {
+    std::optional<std::size_t> axis;
+    std::optional<std::int64_t> ahead;
+    std::optional<std::int64_t> behind;
+    for (const Strides& margin : margins) {
+      const std::int64_t sign = margin.steps[key_axis()];
+      const auto own = static_cast<std::size_t>(std::ranges::find(margin.steps, -sign) - margin.steps.begin());
+      if (std::abs(sign) != 1 || own >= key_axis() || own != axis.value_or(own) || chain.k.at.steps[own] != 0 ||
+          std::ranges::count(margin.steps, 0) + 2 != std::ssize(space_)) {
+        return std::nullopt;
+      }
+      axis = own;
+      std::optional<std::int64_t>& reach = sign < 0 ? ahead : behind;
+      reach = std::min(margin.offset, reach.value_or(margin.offset));
+    }
+    if (!axis || !ahead || *ahead < 0) {
       return std::nullopt;
     }
-    const std::int64_t lead = margin->offset - (is(mask, ScalarOp::kLt) != chain.mask_hides ? 1 : 0);
-    const auto axis = static_cast<std::size_t>(std::ranges::find(margin->steps, 1) - margin->steps.begin());
-    if (lead < 0 || margin->steps[key_axis()] != -1 || axis >= key_axis() || chain.k.at.steps[axis] != 0 ||
-        std::ranges::count(margin->steps, 0) + 2 != std::ssize(space_)) {
-      return std::nullopt;
+    if (const auto queries = static_cast<std::int64_t>(space_[*axis]); behind && *behind < queries - 1) {
+      if (*ahead + *behind < 0 || queries - *behind > static_cast<std::int64_t>(space_[key_axis()])) {
+        return std::nullopt;
+      }
+      chain.form.window = static_cast<std::uint64_t>(*ahead + *behind + 1);
     }
-    chain.form.causal = static_cast<std::uint64_t>(lead);
+    chain.form.causal = static_cast<std::uint64_t>(*ahead);
     chain.mask.reset();
     return axis;
   }

@@ -380,7 +380,7 @@ class FusionAttempt {
     for (std::size_t i = 0; i < term.operands.size(); ++i) {
       instruction.operands[i] = emit(term.operands[i], fusion, emitted);
     }
-    fusion.flops += node.is_product && !term.operands.empty() ? 2 * element_count(space_.shape) : 0;
+    fusion.flops += node.is_product && !term.operands.empty() ? node.flops_of(element_count(space_.shape)) : 0;
     std::vector<Instruction>& code = fusion.expression.code;
     code.push_back(term.operands.empty() ? leaf(term, fusion.expression) : instruction);
     return *(emitted[index] = static_cast<std::uint32_t>(code.size() - 1));

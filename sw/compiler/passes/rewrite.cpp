@@ -81,7 +81,7 @@ Value as_sum_of_products(const Rewriting& rewriting, const Node& dot) {
   b_axes.erase(b_axes.begin() + dot.batch, b_axes.begin() + first_n);
   const Value left = builder.convert(builder.broadcast(rewriting(dot.operands[0]), space, a_axes), dot.type);
   const Value right = builder.convert(builder.broadcast(rewriting(dot.operands[1]), space, b_axes), dot.type);
-  return builder.sum_of_products(builder.map(ScalarOp::kMul, {left, right}), dot.reduced);
+  return builder.sum_of_products(builder.map(ScalarOp::kMul, {left, right}), dot.reduced, dot.counted);
 }
 
 }  // namespace

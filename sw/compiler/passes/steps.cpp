@@ -118,7 +118,7 @@ class ProductLayout {
       strides->steps = picked(strides->steps, axes_of({kBatch, m, n}));
     }
     product.out.strides.steps.back() = 1;
-    return {.work = std::move(product), .flops = 2 * element_count(fusion_.shape)};
+    return {.work = std::move(product), .flops = dot_.flops_of(element_count(fusion_.shape))};
   }
 
  private:

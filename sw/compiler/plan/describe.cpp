@@ -23,8 +23,11 @@ class StepWriter {
   std::string operator()(const AttentionStep& step) const {
     return fmt::format("attention of {}, {} and {}, batch {}, {} x {} heads, {} queries, {} keys{}{}: {}; score = {}",
                        text(step.q), text(step.k), text(step.v), step.batch, step.heads, step.group, step.queries,
-                       step.form.keys, step.form.causal ? ", causal" : "", step.page_table ? ", paged" : "",
-                       text(step.out), text(step.score));
+                       step.form.keys,
+                       step.form.window   ? fmt::format(", a window of {}", *step.form.window)
+                       : step.form.causal ? ", causal"
+                                          : "",
+                       step.page_table ? ", paged" : "", text(step.out), text(step.score));
   }
 
   std::string operator()(const GatherStep& step) const {

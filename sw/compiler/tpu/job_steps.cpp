@@ -9,6 +9,7 @@
 #include <systole/config/text_file.hpp>
 #include <systole/host/operand_type.hpp>
 #include <systole/numerics/passes.hpp>
+#include <utility>
 
 namespace systole::compiler::tpu {
 namespace {
@@ -19,6 +20,24 @@ std::optional<DataType> multiplied_type(const Plan& plan, const Step& step) {
   }
   const auto* product = std::get_if<ProductStep>(&step.work);
   return product != nullptr ? std::optional(product->type) : std::nullopt;
+}
+
+/// The fastest of the types that have a twentieth of the flops, as on a GPU. Against a slower one's peak, utilisation
+/// could be well above 1.
+DataType leading_type(const MxuConfig& mxu, const std::map<DataType, std::uint64_t>& flops) {
+  std::uint64_t all = 0;
+  for (const auto& [type, count] : flops) {
+    all += count;
+  }
+  std::pair<unsigned, std::uint64_t> best;
+  DataType leading = mxu.floats ? DataType::kBf16 : DataType::kI8;
+  for (const auto& [type, count] : flops) {
+    if (const std::pair merit{mxu.rate(type), count}; count >= all / 20 && merit > best) {
+      best = merit;
+      leading = type;
+    }
+  }
+  return leading;
 }
 
 void note_types(const Plan& plan, const MxuConfig& mxu, Job& job) {
@@ -33,11 +52,12 @@ void note_types(const Plan& plan, const MxuConfig& mxu, Job& job) {
       flops[*type] += step.flops;
     }
   }
-  std::uint64_t most = 0;
-  job.flop_type = mxu.floats ? DataType::kBf16 : DataType::kI8;
+  job.flop_type = leading_type(mxu, flops);
+  if (std::ranges::any_of(flops, [&](const auto& own) { return mxu.rate(own.first) != mxu.rate(job.flop_type); })) {
+    job.notes.push_back(fmt::format("products run at several rates, and utilisation is against the peak for {}",
+                                    systole::name_of(job.flop_type)));
+  }
   for (const auto& [type, count] : flops) {
-    job.flop_type = count > most ? type : job.flop_type;
-    most = std::max(most, count);
     if (passes_of(type) > 1) {
       job.notes.push_back(fmt::format("products of {0} run as {1} bf16 passes, so they reach at most 1/{1} of the peak",
                                       systole::name_of(type), passes_of(type)));
@@ -70,7 +90,9 @@ CompiledSteps list_steps(const Plan& plan, const MxuConfig& mxu, unsigned chips,
     if (const auto* collective = std::get_if<CollectiveStep>(&step.work)) {
       compiled.steps.back().due = std::numeric_limits<std::uint32_t>::max();
       arriving[collective->out] = index;
+      compiled.chips_may_differ = compiled.chips_may_differ || collective->form.kind == CollectiveForm::Kind::kPermute;
     }
+    compiled.chips_may_differ = compiled.chips_may_differ || std::holds_alternative<JumpStep>(step.work);
   }
   return compiled;
 }

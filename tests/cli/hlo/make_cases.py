@@ -11,6 +11,7 @@ from pathlib import Path
 
 os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
 
+import idioms  # noqa: F401
 import jax
 import models  # noqa: F401
 import numpy as np

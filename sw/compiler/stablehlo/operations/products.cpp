@@ -1,6 +1,7 @@
 // Matrix products and convolutions.
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <systole/common/errors.hpp>
 #include <systole/compiler/stablehlo/operations/rules.hpp>
 #include <systole/compiler/stablehlo/operations/windows.hpp>
@@ -8,8 +9,8 @@
 namespace systole::compiler::stablehlo {
 namespace {
 
-/// Of two values of one type. It gives f32 or i32.
-using Bilinear = std::function<Value(Value, Value)>;
+/// Of two values of one type. It gives f32 or i32, and that share of its flops counts.
+using Bilinear = std::function<Value(Value, Value, double)>;
 
 Element common_element(Element a, Element b, Element result) {
   if (a.is_float() || b.is_float()) {
@@ -52,7 +53,7 @@ Array long_product(Builder& builder, const Array& a, const Array& b, const Bilin
   for (int i = 0; i < 8; ++i) {
     for (int j = 0; i + j < 8; ++j) {
       const Value left = byte_of(a, i);
-      const Value part = product(left, byte_of(b, j));
+      const Value part = product(left, byte_of(b, j), i + j == 0 ? 1 : 0);
       const Number wide = converted(Number::of(Lanes(builder, part).to(DataType::kU32)), a.element);
       sum = compute(ScalarOp::kAdd, sum, compute(ScalarOp::kShl, wide, Number::constant(a.element, 8 * (i + j))));
       shape = builder.shape(part);
@@ -73,13 +74,13 @@ Arrays multiplied(const Call& call, std::uint64_t depth, const Bilinear& product
     require(depth <= 65536, "a product of 64-bit integers", "it may sum at most 65536 terms");
     return {converted(builder, long_product(builder, a, b, product), call.element)};
   }
-  return {converted(builder, array_of(builder, product(a.low, b.low)), call.element)};
+  return {converted(builder, array_of(builder, product(a.low, b.low, 1)), call.element)};
 }
 
 Arrays multiplied_along(const Call& call, const Builder::DotAxes& axes) {
   const Shape a = call.shape_of(0);
   return multiplied(call, element_count(picked(a, checked_axes(axes.a_summed, a.size()))),
-                    [&](Value x, Value y) { return call.builder.dot(x, y, axes); });
+                    [&](Value x, Value y, double counted) { return call.builder.dot(x, y, axes, counted); });
 }
 
 Arrays lower_dot_general(const Call& call) {
@@ -116,6 +117,30 @@ std::array<Axes, 3> convolution_layouts(const Call& call) {
   return {layouts[0], layouts[1], layouts[2]};
 }
 
+/// Along an axis on which the input is dilated, the share of the windows' taps that fall on its own elements.
+double share_on_elements(const WindowAxis& along, std::uint64_t length, std::uint64_t places) {
+  if (along.padding.interior == 0 || places == 0) {
+    return 1;
+  }
+  const auto pitch = static_cast<std::int64_t>(along.padding.interior + 1);
+  const auto stride = static_cast<std::int64_t>(along.stride);
+  const auto count = static_cast<std::int64_t>(places);
+  const std::int64_t period = pitch / std::gcd(pitch, stride);
+  std::int64_t hits = 0;
+  for (std::uint64_t tap = 0; tap < along.size; ++tap) {
+    const std::int64_t start = static_cast<std::int64_t>(tap * along.dilation) - along.padding.low;
+    const std::int64_t room = (static_cast<std::int64_t>(length) - 1) * pitch - start;
+    const std::int64_t end = room < 0 ? 0 : std::min(count, room / stride + 1);
+    std::int64_t first = start < 0 ? (stride - 1 - start) / stride : 0;
+    const std::int64_t limit = std::min(end, first + period);
+    while (first < limit && (start + first * stride) % pitch != 0) {
+      ++first;
+    }
+    hits += first < limit ? (end - 1 - first) / period + 1 : 0;
+  }
+  return static_cast<double>(hits) / (static_cast<double>(places) * static_cast<double>(along.size));
+}
+
 /// For each group, the product of the input's windows [images, places..., window..., channels] and the kernel.
 Arrays lower_convolution(const Call& call) {
   Builder& builder = call.builder;
@@ -137,11 +162,14 @@ Arrays lower_convolution(const Call& call) {
   for (std::size_t axis = 0; axis < reversals.size(); ++axis) {
     reversed.insert(reversed.end(), reversals[axis] != 0 ? 1 : 0, 1 + axis);
   }
-  return multiplied(call, element_count(sizes) * kernel[0], [&](Value x, Value weights) {
+  return multiplied(call, element_count(sizes) * kernel[0], [&](Value x, Value weights, double counted) {
     const Array ordered = array_of(builder, builder.transpose(x, layouts[0]));
     const Value all = windows_of(builder, ordered, array_of(builder, builder.splat(builder.type(x), 0)), window).low;
     const Shape places = picked(builder.shape(all), axes_from(1, spatial));
     const Shape rows = end_to_end(end_to_end({batch_groups, images}, places), {feature_groups, kernel[0]}, sizes);
+    for (std::size_t axis = 0; axis < spatial; ++axis) {
+      counted *= share_on_elements(window[1 + axis], input[1 + axis], places[axis]);
+    }
     const Value left = builder.reshape(all, rows);
     const Value turned = builder.reverse(builder.transpose(weights, layouts[1]), reversed);
     const Value right =
@@ -150,7 +178,8 @@ Arrays lower_convolution(const Call& call) {
                                    {{0, 2 + spatial},
                                     {1 + spatial, 2 + spatial},
                                     end_to_end(axes_from(4 + spatial, spatial), {3 + spatial}),
-                                    end_to_end(axes_from(1, spatial), {0})});
+                                    end_to_end(axes_from(1, spatial), {0})},
+                                   counted);
     const Value features_last = builder.transpose(sums, end_to_end(axes_from(2, 1 + spatial), {0, 1, 3 + spatial}));
     return builder.transpose(builder.reshape(features_last, end_to_end({images}, places, {kernel.back()})),
                              inverse_of(layouts[2]));

@@ -150,6 +150,11 @@ def test_a_branch_that_one_chip_takes_counts_once(platform, chip):
     assert result["flops"] == 2 * 16**3
 
 
+def test_attention_that_divides_by_its_own_sums_last_is_streamed():
+    names = [step["name"] for step in report(f"{FIXTURES}/late_divisions.mlir")["steps"]]
+    assert [sum(name.startswith(kind) for name in names) for kind in ("attention@", "product@")] == [2, 2]
+
+
 def test_fusion_saves_steps_and_cycles():
     fused, unfused = (report(f"{FIXTURES}/adam_step.mlir {flag}") for flag in ("", "--no-fusion"))
     assert len(fused["steps"]) < len(unfused["steps"])

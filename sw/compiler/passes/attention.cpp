@@ -33,12 +33,21 @@ struct ScoreChain {
 /// The space's axes are the second product's own, then the keys, then the first product's summed axis.
 class AttentionMatcher {
  public:
-  AttentionMatcher(const Rewriting& rewriting, Value dot, std::size_t side)
-      : rewriting_(rewriting), graph_(rewriting.old), dot_(dot), side_(side), space_(graph_[dot].shape) {
+  /// With a divisor, over the product's axes, the weights are not yet divided by their sum.
+  AttentionMatcher(const Rewriting& rewriting, Value dot, std::size_t side, std::optional<Traced> divisor)
+      : rewriting_(rewriting),
+        graph_(rewriting.old),
+        dot_(dot),
+        side_(side),
+        space_(graph_[dot].shape),
+        divisor_(std::move(divisor)) {
     const Node& node = graph_[dot];
     const Shape& a = graph_[node.operands[0]].shape;
     const std::size_t first_n = a.size() - 1;
     space_.insert(space_.end(), {a.back(), 1});
+    if (divisor_) {
+      divisor_->at.steps.resize(space_.size());
+    }
     for (const std::size_t operand : {0U, 1U}) {
       const Strides dense = Strides::dense(graph_[node.operands[operand]].shape);
       Strides& at = (operands_[operand] = {node.operands[operand], {0, std::vector<std::int64_t>(space_.size())}}).at;
@@ -64,6 +73,9 @@ class AttentionMatcher {
       split_->apply(space_);
       split_->apply(operands_[0].at);
       split_->apply(operands_[1].at);
+      if (divisor_) {
+        split_->apply(divisor_->at);
+      }
     }
   }
 
@@ -102,11 +114,13 @@ class AttentionMatcher {
   /// Of `op`(y, a reduction of y over the keys), gives y.
   std::optional<Traced> normalised(Traced x, ScalarOp op, ScalarOp reduction, std::set<Value>& inner) {
     x = past_views(x, &inner);
-    if (!is(x, op)) {
-      return std::nullopt;
-    }
-    const Traced y = past_views(operand(x, 0), &inner);
-    Traced row = past_views(operand(x, 1), &inner);
+    return is(x, op) ? reduced_in(operand(x, 0), operand(x, 1), reduction, inner) : std::nullopt;
+  }
+
+  /// Gives y past its views, if `row` is that reduction of it over the keys.
+  std::optional<Traced> reduced_in(Traced y, Traced row, ScalarOp reduction, std::set<Value>& inner) {
+    y = past_views(y, &inner);
+    row = past_views(row, &inner);
     const Node& node = graph_[row.value];
     const std::uint64_t keys = space_[key_axis()];
     if (node.kind != NodeKind::kReduce || node.op != reduction || row.at.steps[key_axis()] != 0 ||
@@ -130,7 +144,8 @@ class AttentionMatcher {
   }
 
   bool softmax(const Traced& weights, ScoreChain& chain) {
-    const auto powers = normalised(weights, ScalarOp::kDiv, ScalarOp::kAdd, chain.inner);
+    const auto powers = divisor_ ? reduced_in(weights, *divisor_, ScalarOp::kAdd, chain.inner)
+                                 : normalised(weights, ScalarOp::kDiv, ScalarOp::kAdd, chain.inner);
     if (!powers || !is(*powers, ScalarOp::kExp)) {
       return false;
     }
@@ -224,6 +239,9 @@ class AttentionMatcher {
 
   bool is_private(const std::set<Value>& inner) const {
     std::map<Value, std::uint32_t> uses{{operands_[side_].value, 1}};
+    if (divisor_) {
+      ++uses[divisor_->value];
+    }
     for (const Value value : inner) {
       for (const Value used : graph_[value].operands) {
         ++uses[used];
@@ -416,17 +434,76 @@ class AttentionMatcher {
   std::size_t side_;  ///< Of the product, where the weights are.
   Shape space_;
   std::array<Traced, 2> operands_;
+  std::optional<Traced> divisor_;
   std::optional<Split> split_;
 };
+
+std::optional<Value> attention_for(const Rewriting& rewriting, Value dot, const std::optional<Traced>& divisor,
+                                   std::uint64_t widest_head) {
+  if (rewriting.old[dot].reduced != 1 || !hal::is_float(rewriting.old[dot].type)) {
+    return std::nullopt;
+  }
+  const auto found = AttentionMatcher(rewriting, dot, 0, divisor).replacement(widest_head);
+  return found ? found : AttentionMatcher(rewriting, dot, 1, divisor).replacement(widest_head);
+}
+
+/// If a view only transposes or reshapes its source, where in the view each element of the source lies.
+std::optional<Strides> undone(const Node& view, const Shape& source) {
+  Strides back = Strides::dense(source);
+  if (!is_fixed_view(view) || view.strides.offset != 0 || element_count(view.shape) != element_count(source)) {
+    return std::nullopt;
+  }
+  if (view.strides.is_dense(view.shape)) {
+    return back;
+  }
+  const Strides dense = Strides::dense(view.shape);
+  for (std::size_t axis = 0; axis < source.size(); ++axis) {
+    std::size_t own = 0;
+    while (own < view.shape.size() &&
+           (view.shape[own] != source[axis] || view.strides.steps[own] != back.steps[axis])) {
+      ++own;
+    }
+    if (own == view.shape.size() && source[axis] > 1) {
+      return std::nullopt;
+    }
+    back.steps[axis] = source[axis] > 1 ? dense.steps[own] : 0;
+  }
+  return back;
+}
 
 }  // namespace
 
 std::optional<Value> as_attention(const Rewriting& rewriting, Value dot, std::uint64_t widest_head) {
-  if (rewriting.old[dot].reduced != 1 || !hal::is_float(rewriting.old[dot].type)) {
+  return attention_for(rewriting, dot, std::nullopt, widest_head);
+}
+
+std::optional<Value> as_attention_divided_late(const Rewriting& rewriting, const Node& quotient,
+                                               std::uint64_t widest_head) {
+  const Graph& graph = rewriting.old;
+  const Node* view = nullptr;
+  Value sums = quotient.operands[0];
+  for (;; sums = graph[sums].operands[0]) {
+    const Node& node = graph[sums];
+    if (rewriting.uses[index_of(sums)] != 1 || !hal::is_float(node.type)) {
+      return std::nullopt;
+    }
+    if (node.kind == NodeKind::kView && view == nullptr) {
+      view = &node;
+    } else if (node.kind != NodeKind::kMap || node.op != ScalarOp::kConvert) {
+      break;
+    }
+  }
+  const Shape& shape = graph[sums].shape;
+  const std::optional<Strides> at = view != nullptr ? undone(*view, shape) : Strides::dense(shape);
+  if (graph[sums].kind != NodeKind::kDot || !at) {
     return std::nullopt;
   }
-  const auto found = AttentionMatcher(rewriting, dot, 0).replacement(widest_head);
-  return found ? found : AttentionMatcher(rewriting, dot, 1).replacement(widest_head);
+  const auto found = attention_for(rewriting, sums, Traced{quotient.operands[1], *at}, widest_head);
+  if (!found) {
+    return std::nullopt;
+  }
+  const Value narrow = rewriting.builder.convert(*found, quotient.type);
+  return view != nullptr ? rewriting.builder.view(narrow, view->shape, view->strides) : narrow;
 }
 
 }  // namespace systole::compiler

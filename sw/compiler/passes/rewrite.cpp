@@ -106,6 +106,8 @@ Graph rewrite(Graph graph, const PlanOptions& options) {
     renamed[index] = builder.copy(std::move(same));
     if (node.kind == NodeKind::kView && parted[index_of(node.operands[0])]) {
       renamed[index] = part_of_product(rewriting, node);
+    } else if (fuses && node.kind == NodeKind::kMap && node.op == ScalarOp::kDiv) {
+      renamed[index] = as_attention_divided_late(rewriting, node, options.widest_head).value_or(renamed[index]);
     } else if (node.kind == NodeKind::kDot && options.vector_unit) {
       if (const auto attention =
               fuses ? as_attention(rewriting, static_cast<Value>(index), options.widest_head) : std::nullopt) {

@@ -22,6 +22,10 @@ struct Rewriting {
 /// A product of softmax(q · kᵀ) and v, where nothing else needs the scores.
 std::optional<Value> as_attention(const Rewriting& rewriting, Value dot, std::uint64_t widest_head);
 
+/// The same, where the softmax's division comes after the second product.
+std::optional<Value> as_attention_divided_late(const Rewriting& rewriting, const Node& quotient,
+                                               std::uint64_t widest_head);
+
 /// Drops what nothing needs, and applies those rewrites that the options allow.
 Graph rewrite(Graph graph, const PlanOptions& options);
 

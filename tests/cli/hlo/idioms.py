@@ -42,6 +42,17 @@ def sliding_windows(q: Array, k: Array, v: Array) -> Arrays:
     )
 
 
+@case(*(bf16(2, 6, 6, 6),) * 3, tolerance=PRODUCTS, fixture=True)
+def late_divisions(q: Array, k: Array, v: Array) -> Arrays:
+    def attend(q: Array, k: Array, order: str, sums: str) -> Array:
+        scores = jnp.einsum("bqhd,bkhd->bhqk", q, k, preferred_element_type=float) / 2
+        powers = jnp.exp(scores - scores.max(-1, keepdims=True))
+        return jnp.einsum(f"bhqk,bkhd->{order}", powers.astype(v.dtype), v) / jnp.einsum(sums, powers.sum(-1))[..., None]
+
+    # The last divides by the sums of other rows, so it is no attention.
+    return attend(q, k, "bhqd", "bhq->bhq"), attend(k, q, "bqhd", "bhq->bqh"), attend(q, v, "bqhd", "bhq->bhq")
+
+
 @case(ints(0, 37, 2, 9), bf16(37, 24), bf16(24, 6, 8, scale=0.2), bf16(4, 8, 24, scale=0.2), bf16(2, 24, 40, scale=0.2), bf16(40, 24, scale=0.2), tolerance=0.03, form="generic")
 def gemma_layer(tokens: Array, table: Array, qkv: Array, out: Array, gated: Array, down: Array) -> Array:
     x = jnp.take(table, tokens, 0) * jnp.sqrt(24).astype(table.dtype)

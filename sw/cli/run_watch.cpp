@@ -11,7 +11,9 @@
 #include <systole/html/run_page.hpp>
 #include <systole/html/timeline_digest.hpp>
 #include <systole/html/wavefront_recorder.hpp>
+#include <systole/network/network_link.hpp>
 #include <systole/network/send_queue.hpp>
+#include <systole/report/slice_text.hpp>
 #include <systole/timeline/activity_tracker.hpp>
 #include <systole/timeline/perfetto_writer.hpp>
 #include <systole/vcd/trace_selection.hpp>
@@ -65,6 +67,18 @@ double device_bandwidth(const PlatformConfig& config) {
       config);
 }
 
+/// Of an idle shortest route.
+Cycles route_latency(const Network& network, Network::Node from, Network::Node to) {
+  const auto latency_of = [&](Network::LinkId id) { return network.link(id).wires.config().latency; };
+  Cycles total;
+  for (unsigned hops = network.route_length(from, to); hops > 0; --hops) {
+    const Network::LinkId next = network.cheapest_link(from, to, hops, latency_of);
+    total += latency_of(next);
+    from = network.link(next).to;
+  }
+  return total;
+}
+
 }  // namespace
 
 class RunWatch::Watchers : private RemoteObserver {
@@ -82,6 +96,8 @@ class RunWatch::Watchers : private RemoteObserver {
       if (auto* queue = dynamic_cast<SendQueue*>(unit)) {
         queue->observe_landings(*this);
         cores_.try_emplace({queue->self().rank, queue->self().core}, queue);
+      } else if (const auto* link = dynamic_cast<const NetworkLink*>(unit)) {
+        network_ = &link->network();
       }
     }
     if (files.perfetto() == nullptr && html_ == nullptr) {
@@ -140,9 +156,11 @@ class RunWatch::Watchers : private RemoteObserver {
 
   void on_landed(const SendQueue& queue, std::uint64_t command, hal::Peer peer, Cycles at) override {
     const Unit& there = *cores_.at({peer.rank, peer.core});
-    judge_->on_landed(queue, command, there, at);
+    const auto chip = [](const Unit& unit) { return chip_in(unit.name()).value(); };
+    const Cycles latency = network_ != nullptr ? route_latency(*network_, chip(queue), chip(there)) : Cycles{};
+    judge_->on_landed(queue, command, there, latency, at);
     for (const auto& tracker : trackers_) {
-      tracker->on_landed(queue, command, there, at);
+      tracker->on_landed(queue, command, there, latency, at);
     }
   }
 
@@ -153,6 +171,7 @@ class RunWatch::Watchers : private RemoteObserver {
   std::ostream* html_;
   std::unique_ptr<Judge> judge_;
   std::map<std::pair<unsigned, unsigned>, const Unit*> cores_;  ///< A unit of each, by rank and core.
+  const Network* network_ = nullptr;
   std::optional<PerfettoWriter> perfetto_;
   std::optional<HtmlPages> pages_;
   std::optional<TimelineDigest> digest_;

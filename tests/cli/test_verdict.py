@@ -59,6 +59,7 @@ def assert_idle_units_gain_nothing(options, result, knobs, may_replan=False):
     ("matmul --m 64 --n 64 --k 64 --set dma.startup=2us", ("dma", "startup"), "dma.startup", 2, "vpu"),
     ("copy --bytes 64 --set launch=5us", ("host", "launch"), "launch", 2, "mxu"),
     ("all-gather --bytes 32MiB --slice 2x2", ("ici", "bandwidth"), "ici.bandwidth", 0.5, "mxu"),
+    ("all-to-all --bytes 1MiB --slice 3 --skew 4", ("ici", "bandwidth"), "ici.bandwidth", 0.5, "mxu"),
     ("all-reduce --bytes 4KiB --slice 2x4 --set ici.latency=3us", ("ici", "latency"), "ici.latency", 2, "hbm"),
     ("matmul --m 512 --n 512 --k 512 -p a100 --set sm.count=2", ("sm", "tensor"), "sm.count", 0.5, "pcie"),
     ("add --rows 512 --cols 2048 -p a100 --set hbm.bandwidth=200GB/s", ("hbm", "bandwidth"), "hbm.bandwidth", 0.5, "pcie"),
@@ -76,6 +77,19 @@ def test_what_it_names_slows_the_run_and_what_it_calls_idle_gains_nothing(option
     assert slower["cycles"] > 1.4 * result["cycles"]
     assert idle in result["verdict"]["idle"]
     assert_idle_units_gain_nothing(options, result, GPU if "sm" in result["platform"]["config"] else TPU)
+
+
+@pytest.mark.parametrize("options", [
+    "all-to-all --bytes 1MiB --slice 4x4",
+    "all-to-all --bytes 1MiB --slice 3 --skew 4",
+    "all-gather --bytes 1MiB --slice 3x3 --set ici.cut_links=0-1",
+    "collective-permute --bytes 256KiB --slice 5 --shift 2 --set ici.slow_links=1-2:10",
+    "all-reduce --bytes 4KiB --slice 2x4 --placement random",
+])
+def test_a_message_that_queues_at_other_chips_waits_for_bandwidth_and_not_for_latency(options):
+    result = judged(options)
+    added = judged(f"{options} {scaled(result, 'ici.latency', 2)}")["cycles"] - result["cycles"]
+    assert cycles_by_owner(result)["ici", "latency"] == pytest.approx(added, abs=0.15 * result["cycles"])
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -261,7 +261,8 @@ ActivityTracker::ActivityTracker(std::span<Unit* const> units, CycleWindow windo
 
 ActivityTracker::~ActivityTracker() = default;
 
-void ActivityTracker::on_landed(const Unit& queue, std::uint64_t command, const Unit& peer, Cycles at) {
+void ActivityTracker::on_landed(const Unit& queue, std::uint64_t command, const Unit& peer, Cycles /*latency*/,
+                                Cycles at) {
   if (const auto sender = shared_->senders.find(&queue); sender != shared_->senders.end()) {
     sender->second->on_landed(command, peer, at);
   }

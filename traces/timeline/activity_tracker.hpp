@@ -15,7 +15,7 @@ class ActivityTracker : public LandingListener {
   ActivityTracker(std::span<Unit* const> units, CycleWindow window, SiteNamer place, ActivityListener& listener);
   ~ActivityTracker() override;
 
-  void on_landed(const Unit& queue, std::uint64_t command, const Unit& peer, Cycles at) override;
+  void on_landed(const Unit& queue, std::uint64_t command, const Unit& peer, Cycles latency, Cycles at) override;
 
   /// Ends what is still open, and adds the steps: a track for each of a GPU's streams, or one for steps in series.
   void finish(Cycles end, std::span<const RunRecord::Step> steps);

@@ -21,7 +21,8 @@ class LandingListener {
   virtual ~LandingListener() = default;
 
   /// A finished remote DMA is about to signal in the core of `peer`, which is any of that core's command units.
-  virtual void on_landed(const Unit& queue, std::uint64_t command, const Unit& peer, Cycles at) = 0;
+  /// `latency` is that of the links between them.
+  virtual void on_landed(const Unit& queue, std::uint64_t command, const Unit& peer, Cycles latency, Cycles at) = 0;
 };
 
 std::string role_of(const Unit& unit);

@@ -31,8 +31,8 @@ class CommandJudge : public Judge {
     }
   }
 
-  void on_landed(const Unit& queue, std::uint64_t command, const Unit& peer, Cycles at) override {
-    movers_.at(&queue).on_landed(command, core_of(peer), at);
+  void on_landed(const Unit& queue, std::uint64_t command, const Unit& peer, Cycles latency, Cycles at) override {
+    movers_.at(&queue).on_landed(command, core_of(peer), latency, at);
   }
 
   void complete(RunRecord& run) override {

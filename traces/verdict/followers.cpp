@@ -229,7 +229,9 @@ void TransferFollower::on_finished(std::string_view /*unit*/, const Command& com
   const Running& own = running_.front();
   publish(command, chain_of(own, command, at));
   if (remote_) {
-    sent_.push_back({command.id, command.site, std::to_array(command.as<hal::RemoteCommand>().arrival), last()});
+    const auto& remote = command.as<hal::RemoteCommand>();
+    sent_.push_back({command.id, command.site, std::to_array(remote.arrival),
+                     remote.copy.width > 0 ? std::optional<Address>(remote.copy.destination) : std::nullopt, last()});
   } else if (own.far != nullptr) {
     own.far->withdraw(own.start.departure);
   }
@@ -248,11 +250,19 @@ void TransferFollower::on_finished(std::string_view /*unit*/, const Command& com
   }
 }
 
-void TransferFollower::on_landed(std::uint64_t command, CoreFollower& peer, Cycles at) {
+void TransferFollower::on_landed(std::uint64_t command, CoreFollower& peer, Cycles latency, Cycles at) {
   const auto sent = std::ranges::find(sent_, command, &Sent::command);
   Ledger::Extension flight(books().ledger, *sent->chain, at);
   flight.credit(unit().unit_kind(), sent->site);
-  const SharedChain chain = flight.give_rest(core().links != nullptr ? core().links->role() : role(), Cause::kLatency);
+  const Ledger::Role links = core().links != nullptr ? core().links->role() : role();
+  flight.give(links, Cause::kLatency, latency);
+  if (const Server* memory = sent->destination ? peer.server_at(*sent->destination) : nullptr) {
+    flight.give(memory->role(), Cause::kLatency, memory->latency());
+    flight.give(memory->role(), Cause::kBandwidth,
+                excess(memory->served_before(at), memory->served_before(sent->chain->end)));
+  }
+  // It queued for links further on.
+  const SharedChain chain = flight.give_rest(links, Cause::kBandwidth);
   books().reach(chain);
   for (const hal::SemaphoreCount arrival : sent->arrivals) {
     if (arrival.count() != 0) {

@@ -141,7 +141,7 @@ class TransferFollower : public UnitFollower {
  public:
   TransferFollower(Books& books, CoreFollower& core, CommandUnit& unit);
 
-  void on_landed(std::uint64_t command, CoreFollower& peer, Cycles at);
+  void on_landed(std::uint64_t command, CoreFollower& peer, Cycles latency, Cycles at);
 
  private:
   /// Where a transfer's part of a chain begins.
@@ -169,6 +169,7 @@ class TransferFollower : public UnitFollower {
     std::uint64_t command;
     hal::Site site;
     std::array<hal::SemaphoreCount, 2> arrivals;
+    std::optional<Address> destination;  ///< None for a signal.
     SharedChain chain;
   };
 

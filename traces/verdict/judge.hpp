@@ -13,7 +13,8 @@ class Judge : public LandingListener {
   /// Adds the verdict to the record of a run that has finished, and what it knows of each step's traffic.
   virtual void complete(RunRecord& run) = 0;
 
-  void on_landed(const Unit& /*queue*/, std::uint64_t /*command*/, const Unit& /*peer*/, Cycles /*at*/) override {}
+  void on_landed(const Unit& /*queue*/, std::uint64_t /*command*/, const Unit& /*peer*/, Cycles /*latency*/,
+                 Cycles /*at*/) override {}
 };
 
 /// The one that suits these units. Make it before they get work, and keep it while they run. It cannot follow a reset.

@@ -228,7 +228,7 @@ def test_one_slow_gpu_holds_a_ring_back():
     slow = "--set nvlink.slow_gpu=2 --set nvlink.slowdown=450 --set nvlink.overhead=0B"
     result = report(f"all-gather {SMALL} --slice 3 --bytes 300KiB --kernel ring {slow} --timing-only")
     assert result["time_us"] == pytest.approx(2 / 3 * 300 * 1024 / 1e3, rel=0.35)
-    assert {link["name"] for link in result["slice"]["hottest_links"][:2]} == {"chip2.nvlink", "nvswitch0.to_chip2"}
+    assert {link["name"] for link in result["slice"]["hottest_links"][:2]} == {"chip2.nvlink", "nvswitch0.nvlink2"}
 
 
 def test_the_hierarchy_spares_each_adapter():
@@ -322,3 +322,16 @@ def test_ring_attention_matches_numpy(options):
     weights = np.exp(scores) * (np.tri(53, 71, 71 - 53) if "causal" in options else 1)
     assert result["check"] == "pass"
     np.testing.assert_allclose(np.load("o.npy"), weights / weights.sum(-1, keepdims=True) @ v, atol=4e-3)
+
+
+def test_pieces_of_our_choosing_are_aligned_and_a_switchs_link_bounds_a_run_by_its_kind():
+    def notes_and_result(options):
+        result = report(f"all-to-all -p h100 --slice 3 --timing-only --set nvlink.bandwidth=20GB/s {options}")
+        return "; ".join(result["workload"]["notes"]), result
+
+    notes, _ = notes_and_result("--bytes 32KiB")
+    assert f"rounded up to {683 * 3 * 16}" in notes and "not aligned" not in notes
+    assert "not aligned to 16 bytes" in notes_and_result(f"--bytes {3 * 1002}")[0]
+    notes, result = notes_and_result("--bytes 192KiB --skew 5")
+    assert f"every other {(192 * 1024 // 7) // 16 * 8};" in notes and "not aligned" not in notes
+    assert result["slice"]["hottest_links"][0]["name"] == "nvswitch0.nvlink0" and result["bound"] == "nvlink"

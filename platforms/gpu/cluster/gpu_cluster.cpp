@@ -16,7 +16,8 @@ class GpuSwitch : public sc_core::sc_module {
     Network& network = fabric.network();
     for (const Network::LinkId id : network.links_from(node)) {
       const Network::Node chip = network.link(id).to;
-      links_.push_back(std::make_unique<NetworkLink>(fmt::format("to_chip{}", chip).c_str(), network, id, clock));
+      const std::string link = fmt::format("{}{}", network.link(id).medium, chip);
+      links_.push_back(std::make_unique<NetworkLink>(link.c_str(), network, id, clock));
       fabric.port(rank_of_chip[chip]).links.push_back(links_.back().get());
     }
   }

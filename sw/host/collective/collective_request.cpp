@@ -7,6 +7,7 @@
 #include <systole/common/text.hpp>
 #include <systole/config/quantity.hpp>
 #include <systole/config/text_file.hpp>
+#include <systole/hal/kernels/gpu_vector_tiles.hpp>
 #include <systole/host/bytes_option.hpp>
 #include <systole/host/collective/collective_request.hpp>
 #include <systole/host/estimates.hpp>
@@ -16,6 +17,13 @@ namespace {
 
 constexpr Bytes kLargestCollective = 4096_GiB;
 constexpr std::uint64_t kMostRepeats = 10'000;
+
+/// Where the size of a piece is ours to choose, it is a multiple of this many elements. A GPU moves bytes that are not
+/// aligned several times more slowly, which would pass for the cost of a skew or of an odd number of chips.
+std::uint64_t grain_of(std::uint64_t piece, DataType type) {
+  constexpr std::uint64_t kLargePiece = 4096;
+  return piece * hal::size_of(type) < kLargePiece ? 1 : hal::kPackBytes / hal::size_of(type);
+}
 
 Reduction reduction_asked(const WorkloadRequest& request) {
   if (!request.has("reduce")) {
@@ -74,7 +82,8 @@ void skew_pieces(const WorkloadRequest& request, std::uint64_t members, Collecti
   if (!(skew >= 1)) {
     throw InputError(fmt::format("--skew is {}; it must be at least 1, which is an even exchange", skew));
   }
-  const auto other = static_cast<std::uint64_t>(real(exchange.elements) / (skew + real(members - 1)));
+  auto other = static_cast<std::uint64_t>(real(exchange.elements) / (skew + real(members - 1)));
+  other -= other % grain_of(other, exchange.type);
   exchange.first_piece = skew > 1 && members > 1 ? exchange.elements - (members - 1) * other : 0;
 }
 
@@ -106,7 +115,9 @@ Shape row_asked(const WorkloadRequest& request, const Collective& collective, Jo
   }
   const bool in_pieces = collective.kind != CollectiveKind::kAllReduce && collective.kind != CollectiveKind::kPermute;
   const std::uint64_t unit = hal::size_of(collective.type) * (in_pieces ? members : 1);
-  const std::uint64_t bytes = round_up(asked->count(), unit);
+  const bool must_choose = in_pieces && asked->count() % unit != 0;
+  const std::uint64_t grain = must_choose ? grain_of(asked->count() / unit, collective.type) : 1;
+  const std::uint64_t bytes = round_up(asked->count(), unit * grain);
   if (bytes != asked->count()) {
     job.notes.push_back(
         fmt::format("--bytes is rounded up to {}, for whole elements{}", bytes, in_pieces ? " in equal pieces" : ""));

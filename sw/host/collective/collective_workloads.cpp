@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <systole/common/errors.hpp>
+#include <systole/hal/kernels/gpu_vector_tiles.hpp>
 #include <systole/host/collective/collective_bound.hpp>
 #include <systole/host/collective/collective_check.hpp>
 #include <systole/host/collective/collective_request.hpp>
@@ -90,6 +91,11 @@ unsigned launch_collective_on_gpus(const GpuConfig& gpu, const WorkloadRequest& 
     note = append_gpu_collective(gpu, step, job).note;
   }
   job.notes.push_back(note);
+  const bool in_pieces = collective.kind != CollectiveKind::kAllReduce && collective.kind != CollectiveKind::kPermute;
+  if (in_pieces && collective.group_size(ranks) > 1 &&
+      collective.piece(ranks, 1).start * hal::size_of(collective.type) % hal::kPackBytes != 0) {
+    job.notes.push_back(fmt::format("the pieces are not aligned to {} bytes, so they move slowly", hal::kPackBytes));
+  }
   place_buffers(job.buffers, device_memory_of(gpu));
   if (collective.groups.size() <= 1) {
     job.lower_bound = collective_bound(gpu.cluster, collective);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <systole/base/unit_settings.hpp>
 #include <systole/common/errors.hpp>
 #include <systole/config/quantity.hpp>
@@ -48,6 +49,11 @@ std::vector<IciConfig::Fault> link_faults(const Description& description) {
   for_each_item(description, "ici.cut_links", [&](std::string_view item) {
     faults.push_back(link_between(item, place_of_setting(description, "ici.cut_links")));
   });
+  std::set<std::pair<unsigned, unsigned>> named;
+  for (const IciConfig::Fault& fault : faults) {
+    require(named.insert(std::minmax(fault.one, fault.other)).second, fault.origin,
+            fmt::format("the link {}-{} is already slow or cut; name it once", fault.one, fault.other));
+  }
   return faults;
 }
 

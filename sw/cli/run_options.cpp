@@ -117,6 +117,9 @@ WorkloadRequest request_of(const CommandLine& line, const Workload& workload) {
     }
   }
   request.kernel = line.value("kernel").value_or("");
+  if (line.has("kernel") && workload.kernels.empty()) {
+    throw InputError(fmt::format("--kernel: {} has none to choose among; drop this option", workload.name));
+  }
   if (line.value("kernel") && std::ranges::count(workload.kernels, request.kernel) == 0) {
     throw InputError(fmt::format("--kernel: {} has no kernel {} (try {}){}", workload.name, in_quotes(request.kernel),
                                  list_of(workload.kernels), did_you_mean(request.kernel, workload.kernels)));
@@ -171,7 +174,7 @@ void refuse_contradictions(const CommandLine& line) {
     }
   }
   for (const auto& [flag, needed] :
-       {std::pair{"trace-clock", "vcd"}, {"tolerance", "expect"}, {"placement", "slice"}}) {
+       {std::pair{"trace-clock", "vcd"}, {"tolerance", "expect"}, {"placement", "slice"}, {"shard", "slice"}}) {
     if (line.has(flag) && !line.has(needed)) {
       throw InputError(fmt::format("--{} does nothing without --{}", flag, needed));
     }

@@ -105,3 +105,7 @@ def test_ring_attention_hides_the_links():
 )
 def test_bad_input_is_refused(command, words):
     assert words in refusal(f"run {command} --slice 2")
+
+
+def test_a_shard_needs_a_slice():
+    assert "--shard does nothing without --slice" in refusal("run matmul --m 8 --n 8 --k 8 --shard k")

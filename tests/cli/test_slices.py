@@ -167,6 +167,8 @@ def test_a_slice_wraps_by_its_generations_rule(options, wraps, links, optical):
     ("--placement random", "does nothing without --slice"),
     ("--slice 2x2 --set ici.cut_links=0-3", "chip 0's neighbours are 2 and 1"),
     ("--slice 2x2 --set ici.slow_links=0-1", "like 0-1:10"),
+    ("--slice 2x2 --set ici.slow_links=0-1:10,1-0:2", "name it once"),
+    ("--slice 2x2 --set ici.slow_links=0-1:10 --set ici.cut_links=0-1", "name it once"),
     ("--slice 5 --set ici.cut_links=2-3", "the slice 5 is cut in two: chip3 and chip4 cannot reach the other 3"),
     ("--slice 2x2 --set ici.cut_links=0-1,2-0", "chip0 cannot reach"),
     ("--slice 2 --set ici.failed_cubes=0", "no optical switches"),

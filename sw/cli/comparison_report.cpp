@@ -63,7 +63,8 @@ Labelled figures_of(const RunSummary& run, const RunSummary& baseline) {
       {"utilization", run.tflops() > 0 ? report::percent(run.number("/utilization")) : ""},
       {"memory read", size_text(run.number("/memory/hbm/read_bytes"))},
       {"memory written", size_text(run.number("/memory/hbm/write_bytes"))},
-      {"exposed communication", figure_text(run.number("/slice/exposed_communication_us"), " us")},
+      {"exposed communication",
+       run.has("/slice") ? fmt::format("{:.3f} us", run.number("/slice/exposed_communication_us")) : ""},
       {"energy (estimate)", joules_text(run.number("/energy_j"))},
       {"mean power", figure_text(run.number("/power_w"), " W")},
       {"TFLOP/s per W", figure_text(run.number("/tflops_per_w"), "")},
@@ -75,7 +76,8 @@ Labelled figures_of(const RunSummary& run, const RunSummary& baseline) {
   };
   if (run.report.contains("model")) {
     for (const auto& item : run.report["model"].items()) {
-      figures.emplace_back(item.key(), figure_text(run.number("/model/" + item.key()), ""));
+      const double value = run.number("/model/" + item.key());
+      figures.emplace_back(item.key(), value == 0 ? "0" : figure_text(value, ""));
     }
   }
   return figures;
@@ -159,6 +161,9 @@ ComparePage comparison_page(const std::string& workload, std::span<const Compare
         .area_mm2 = run.number("/area_mm2"),
         .bound = run.text("/bound"),
         .notes = notes_of(run, page.summary)};
+    if (const std::string rate = "/model/tokens_per_second"; run.has(rate)) {
+      platform.tokens_per_second = run.number(rate);
+    }
     for (std::size_t rank = 0; !run.verdict_share(rank).empty(); ++rank) {
       const std::string share = fmt::format("/verdict/shares/{}/", rank);
       platform.verdict.push_back({run.text(share + "text"), run.number(share + "share")});

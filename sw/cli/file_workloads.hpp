@@ -18,6 +18,8 @@ struct FileWorkload {
 
   /// Reads the file, which is the first operand, and sets the options' workload.
   void (*use)(const CommandLine& line, RunOptions& options);
+
+  std::vector<std::string_view> figures{};  ///< The keys that its reports may have under `model`.
 };
 
 std::span<const FileWorkload> file_workloads();

@@ -48,11 +48,10 @@ void require_memory_for(const PlatformConfig& config, const Slice& slice) {
     return;
   }
   const auto most = static_cast<unsigned>(room / each);
-  throw InputError(fmt::format("--slice: {} chips need about {} of {} {}; use at most {}{}", slice.chips(),
-                               approximate_size(slice.chips() * each),
-                               capped ? "address space, and ulimit -v allows" : "the host's memory, which has",
-                               approximate_size(room), most,
-                               tpu != nullptr ? nearest_slices(tpu->ici, slice, most) : ""));
+  throw InputError(fmt::format(
+      "{}: {} chips need about {} of {} {}; use at most {}{}", kHostTooSmall, slice.chips(),
+      approximate_size(slice.chips() * each), capped ? "address space, and ulimit -v allows" : "memory, and it has",
+      approximate_size(room), most, tpu != nullptr ? nearest_slices(tpu->ici, slice, most) : ""));
 }
 
 void prefer_huge_pages([[maybe_unused]] const PlatformConfig& config, [[maybe_unused]] const Slice& slice) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <systole/catalog/platform_config.hpp>
 #include <systole/pod/slice.hpp>
 
@@ -7,6 +8,9 @@ namespace systole::cli {
 
 /// In bytes: what the machine has, or what this process may map if that is less.
 double host_memory();
+
+/// How a refusal begins that a larger host would not give.
+inline constexpr std::string_view kHostTooSmall = "the host is too small";
 
 /// Throws InputError, with the nearest shapes that fit, if the host cannot hold the slice's modules.
 void require_memory_for(const PlatformConfig& config, const Slice& slice);

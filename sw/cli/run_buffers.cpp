@@ -36,8 +36,9 @@ void RunBuffers::require_host_memory() const {
                   "even --timing-only computes those",
                   in_quotes(*job_.steered_by_floats))
             : "or --timing-only, which stores no tensors";
-    throw InputError(fmt::format("the values need about {} of the host's memory, which has {}; use smaller sizes, {}",
-                                 approximate_size(needed + largest), approximate_size(host_memory()), way_out));
+    throw InputError(fmt::format("{}: the values need about {} of memory, and it has {}; use smaller sizes, {}",
+                                 kHostTooSmall, approximate_size(needed + largest), approximate_size(host_memory()),
+                                 way_out));
   }
 }
 

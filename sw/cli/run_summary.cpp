@@ -9,6 +9,7 @@
 #include <systole/report/wording.hpp>
 
 #include "commands.hpp"
+#include "host_memory.hpp"
 
 namespace systole::cli {
 namespace {
@@ -83,7 +84,8 @@ RunSummary::RunSummary(const ChildResult& result) : report(brief_report(result.o
   const std::string_view message = last_message(result.errors);
   if (reported && ended(ExitStatus::kProgramFailed)) {
     outcome = RunOutcome::kFailed;
-  } else if (ended(ExitStatus::kBadInput) && !message.starts_with(kHostOutOfMemory)) {
+  } else if (ended(ExitStatus::kBadInput) && !message.starts_with(kHostOutOfMemory) &&
+             !message.starts_with(kHostTooSmall)) {
     outcome = RunOutcome::kImpossible;
   } else {
     outcome = RunOutcome::kCrashed;
@@ -102,6 +104,8 @@ std::string RunSummary::text(const std::string& pointer) const {
   const Report::json_pointer place(pointer);
   return report.contains(place) && report[place].is_string() ? report[place].get<std::string>() : "";
 }
+
+bool RunSummary::has(const std::string& pointer) const { return report.contains(Report::json_pointer(pointer)); }
 
 double RunSummary::tflops() const { return number("/time_us") > 0 ? number("/flops") / number("/time_us") / 1e6 : 0; }
 

@@ -31,6 +31,7 @@ struct RunSummary {
   /// Of the report, by a JSON pointer like "/memory/hbm/read_bytes"; 0 or empty where it has none.
   double number(const std::string& pointer) const;
   std::string text(const std::string& pointer) const;
+  bool has(const std::string& pointer) const;
 
   double tflops() const;
 

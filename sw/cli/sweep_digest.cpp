@@ -12,7 +12,11 @@
 namespace systole::cli {
 
 SweepDigest::SweepDigest(const SweepRows& rows)
-    : rows_(rows), bests_{{"fastest", "time_us"}, {"least energy", "energy_j"}} {}
+    : rows_(rows), bests_{{"fastest", "time_us"}, {"least energy", "energy_j"}} {
+  if (const Best rate{"most tokens", "tokens_per_second", true}; std::ranges::count(rows.headers(), rate.header) > 0) {
+    bests_.push_back(rate);
+  }
+}
 
 std::string SweepDigest::name_of_point(const SweepRows::Cells& row) const {
   std::vector<std::string> keys(rows_.sweep().axes().size());
@@ -36,8 +40,12 @@ void SweepDigest::add(const SweepRows::Cells& row) {
   const SweepRows::Cells& headers = rows_.headers();
   for (Best& best : bests_) {
     const auto column = static_cast<std::size_t>(std::ranges::find(headers, best.header) - headers.begin());
-    if (const double value = std::stod(row.at(column)); ran_ == 0 || value < best.least) {
-      best.least = value;
+    if (row.at(column).empty()) {
+      continue;
+    }
+    const double value = std::stod(row[column]);
+    if (best.point.empty() || (best.more_is_better ? value > best.value : value < best.value)) {
+      best.value = value;
       best.point = name_of_point(row);
     }
   }
@@ -57,8 +65,8 @@ void SweepDigest::write(std::ostream& out, const std::string& table, std::size_t
   report::write_line(out, "table", resumed == 0 ? table : fmt::format("{}, resumed with {} rows", table, resumed));
   report::write_line(out, "points", fmt::format("{}: {}", points, list_of(counts, ", ")));
   for (const Best& best : bests_) {
-    if (ran_ > 0) {
-      report::write_line(out, best.label, fmt::format("{}: {} {:.6g}", best.point, best.header, best.least));
+    if (!best.point.empty()) {
+      report::write_line(out, best.label, fmt::format("{}: {} {:.6g}", best.point, best.header, best.value));
     }
   }
   for (const std::string& failure : failures_) {

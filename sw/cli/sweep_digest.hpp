@@ -23,7 +23,8 @@ class SweepDigest {
   struct Best {
     std::string label;
     std::string header;
-    double least = 0;
+    bool more_is_better = false;
+    double value = 0;
     std::string point{};
   };
 

@@ -9,18 +9,19 @@
 #include <systole/config/text_file.hpp>
 #include <systole/report/csv_text.hpp>
 
+#include "file_workloads.hpp"
 #include "run_summary.hpp"
 
 namespace systole::cli {
-namespace {
 
-struct ResultColumn {
+struct SweepRows::Column {
   enum class Form : std::uint8_t { kWhole, kReal, kText };
 
   std::string_view header;
   Form form;
-  const char* pointer;  ///< Into the JSON report; or else:
+  std::string pointer;  ///< Into the JSON report; or else:
   std::string (*derived)(const RunSummary&) = nullptr;
+  bool may_be_empty = false;
 
   std::string spell(double value) const {
     return form == Form::kWhole ? fmt::format("{:.0f}", value) : spreadsheet_number(value);
@@ -30,32 +31,40 @@ struct ResultColumn {
     if (derived != nullptr) {
       return spreadsheet_text(derived(run));
     }
+    if (may_be_empty && !run.has(pointer)) {
+      return "";
+    }
     return form == Form::kText ? spreadsheet_text(run.text(pointer)) : spell(run.number(pointer));
   }
 };
 
-using CellForm = ResultColumn::Form;
-
-constexpr ResultColumn kResultColumns[] = {
-    {"cycles", CellForm::kWhole, "/cycles"},
-    {"time_us", CellForm::kReal, "/time_us"},
-    {"utilization", CellForm::kReal, "/utilization"},
-    {"tflops", CellForm::kReal, nullptr, [](const RunSummary& run) { return spreadsheet_number(run.tflops()); }},
-    {"hbm_read_bytes", CellForm::kWhole, "/memory/hbm/read_bytes"},
-    {"hbm_write_bytes", CellForm::kWhole, "/memory/hbm/write_bytes"},
-    {"exposed_communication_us", CellForm::kReal, "/slice/exposed_communication_us"},
-    {"energy_j", CellForm::kReal, "/energy_j"},
-    {"power_w", CellForm::kReal, "/power_w"},
-    {"tflops_per_w", CellForm::kReal, "/tflops_per_w"},
-    {"area_mm2", CellForm::kReal, "/area_mm2"},
-    {"bound", CellForm::kText, "/bound"},
-    {"verdict", CellForm::kText, nullptr, [](const RunSummary& run) { return run.verdict_share(0); }},
-    {"sampled", CellForm::kText, nullptr,
-     [](const RunSummary& run) { return std::string(run.report.value("sampled", false) ? "yes" : "no"); }},
-    {"check", CellForm::kText, "/check"},
-};
-
-}  // namespace
+std::vector<SweepRows::Column> SweepRows::result_columns(const Sweep& sweep) {
+  using enum Column::Form;
+  std::vector<Column> columns{
+      {"cycles", kWhole, "/cycles"},
+      {"time_us", kReal, "/time_us"},
+      {"utilization", kReal, "/utilization"},
+      {"tflops", kReal, "", [](const RunSummary& run) { return spreadsheet_number(run.tflops()); }},
+      {"hbm_read_bytes", kWhole, "/memory/hbm/read_bytes"},
+      {"hbm_write_bytes", kWhole, "/memory/hbm/write_bytes"},
+      {"exposed_communication_us", kReal, "/slice/exposed_communication_us"},
+      {"energy_j", kReal, "/energy_j"},
+      {"power_w", kReal, "/power_w"},
+      {"tflops_per_w", kReal, "/tflops_per_w"},
+      {"area_mm2", kReal, "/area_mm2"},
+      {"bound", kText, "/bound"},
+      {"verdict", kText, "", [](const RunSummary& run) { return run.verdict_share(0); }},
+      {"sampled", kText, "",
+       [](const RunSummary& run) { return std::string(run.report.value("sampled", false) ? "yes" : "no"); }},
+      {"check", kText, "/check"},
+  };
+  if (const FileWorkload* kind = file_workload_for(sweep.workload())) {
+    for (const std::string_view key : kind->figures) {
+      columns.push_back({key, key.ends_with("_bytes") ? kWhole : kReal, fmt::format("/model/{}", key), nullptr, true});
+    }
+  }
+  return columns;
+}
 
 std::optional<SweepRows::Label> SweepRows::Label::parse(std::string_view cell) {
   const std::string text = lower_case(cell);
@@ -70,16 +79,18 @@ std::optional<SweepRows::Label> SweepRows::Label::parse(std::string_view cell) {
   return Label{number - 1, text.substr(dash + 1)};
 }
 
-SweepRows::SweepRows(const Sweep& sweep) : sweep_(sweep) {
+SweepRows::SweepRows(const Sweep& sweep) : sweep_(sweep), results_(result_columns(sweep)) {
   for (const Sweep::Axis& axis : sweep.axes()) {
     headers_.push_back(axis.key);
   }
-  for (const ResultColumn& column : kResultColumns) {
+  for (const Column& column : results_) {
     headers_.emplace_back(column.header);
   }
   headers_.insert(headers_.end(), {"point", "error"});
   std::ranges::transform(headers_, std::back_inserter(columns_), CsvTable::column_name);
 }
+
+SweepRows::~SweepRows() = default;
 
 SweepRows::Cells SweepRows::keys_at(std::size_t point) const {
   Cells cells = sweep_.values_at(point);
@@ -98,7 +109,7 @@ SweepRows::Cells SweepRows::row(std::size_t point, const RunSummary& run) const 
     return failed_row(point, run.error);
   }
   Cells cells = keys_at(point);
-  for (const ResultColumn& column : kResultColumns) {
+  for (const Column& column : results_) {
     cells.push_back(column.cell(run));
   }
   return labelled(std::move(cells), point);
@@ -114,8 +125,8 @@ SweepRows::Cells SweepRows::failed_row(std::size_t point, std::string_view error
 std::optional<SweepRows::Cells> SweepRows::restored_row(std::size_t point, const CsvTable& table,
                                                         const CsvTable::Row& saved) const {
   Cells cells = keys_at(point);
-  for (const ResultColumn& column : kResultColumns) {
-    if (column.form == CellForm::kText) {
+  for (const Column& column : results_) {
+    if (column.form == Column::Form::kText || (column.may_be_empty && table.text(saved, column.header).empty())) {
       cells.push_back(spreadsheet_text(table.text(saved, column.header)));
       continue;
     }
@@ -125,7 +136,7 @@ std::optional<SweepRows::Cells> SweepRows::restored_row(std::size_t point, const
     } catch (const InputError&) {
       return std::nullopt;
     }
-    if (!number || *number < 0 || (column.form == CellForm::kWhole && *number != std::floor(*number))) {
+    if (!number || *number < 0 || (column.form == Column::Form::kWhole && *number != std::floor(*number))) {
       return std::nullopt;
     }
     cells.push_back(column.spell(*number));

@@ -27,6 +27,7 @@ class SweepRows {
   };
 
   explicit SweepRows(const Sweep& sweep);
+  ~SweepRows();
 
   const Sweep& sweep() const { return sweep_; }
   const Cells& headers() const { return headers_; }
@@ -44,10 +45,14 @@ class SweepRows {
   std::optional<std::size_t> point_of(const CsvTable& table, const CsvTable::Row& saved) const;
 
  private:
+  struct Column;
+
+  static std::vector<Column> result_columns(const Sweep& sweep);
   Cells keys_at(std::size_t point) const;
   Cells labelled(Cells cells, std::size_t point) const;
 
   const Sweep& sweep_;
+  std::vector<Column> results_;
   Cells headers_;
   Cells columns_;
   mutable std::vector<std::map<std::string, std::size_t, std::less<>>> indices_;  ///< By axis and cell; made on demand.

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import json
 import os
 import shlex
 import subprocess
@@ -14,6 +15,13 @@ SMALL = "matmul -p array --n 64 --k 64 --timing-only"
 
 # With fidelity `pe` this takes minutes, and with `tile` milliseconds: a point that lasts until a test ends it.
 ENDLESS_AT_PE = "matmul -p array --m 65536 --n 4096 --k 4096 --timing-only"
+
+
+def small_model():
+    sizes = {"hidden_size": 128, "intermediate_size": 128, "num_attention_heads": 2, "vocab_size": 256, "num_hidden_layers": 1}
+    Path("model.json").write_text(json.dumps({"model_type": "mixtral", "num_local_experts": 2, "num_experts_per_tok": 1,
+                                              "num_key_value_heads": 2, **sizes}))
+    return "model.json --context 32"
 
 
 def rows_of(path="s.csv"):

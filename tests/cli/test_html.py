@@ -11,6 +11,7 @@ import pytest
 from browser import CHROMIUM, visit
 from harness import SYSTOLE, refusal, report, systole, timing
 from many_commands import write_launch
+from sweeps import rows_of, small_model
 
 in_browser = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not installed")
 
@@ -161,6 +162,22 @@ def test_a_sweeps_page_plots_the_points_that_no_other_beats():
     front = [one for one in sorted(points) if not any(a <= one[0] and t <= one[1] for a, t in points - {one})]
     assert [(point["x"], point["y"]) for point in found["front"]] == front and 1 < len(front) < len(points)
     assert {point["y"] for line in found["lines"] for point in line} == {time for _, time in points}
+
+
+@in_browser
+def test_more_tokens_a_second_are_better_on_both_pages():
+    systole(f"sweep {small_model()} --vary batch=1,2,4 --csv s.csv --html sweep.html")
+    found = visit("sweep.html", """const [trade, against] = document.querySelectorAll("#pareto select");
+        for (const [menu, name] of [[trade, "tokens_per_second"], [against, "mfu"]]) {
+          menu.selectedIndex = [...menu.options].findIndex((option) => option.text === name);
+          menu.dispatchEvent(new Event("change"));
+        }
+        return { front: plotted("#pareto")[0] };""")
+    assert [point["y"] for point in found["front"]] == [float(rows_of()[-1]["tokens_per_second"])]
+    systole(f"compare {small_model()} -p tpu-v5e -p tpu-v4 --html compare.html")
+    found = visit("compare.html", 'return { cells: texts("#figures td") };')
+    rate = report(small_model())["model"]["tokens_per_second"]
+    assert float(found["cells"][found["cells"].index("Tokens a second") + 1]) == pytest.approx(rate, rel=1e-3)
 
 
 def test_the_pages_timeline_has_each_units_busy_cycles():

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ROOT, refusal, report, systole
-from sweeps import ENDLESS_AT_PE, SMALL, child_with, count_rows, is_running, rows_of, started, wait_for
+from harness import ROOT, SYSTOLE, refusal, report, systole
+from sweeps import ENDLESS_AT_PE, SMALL, child_with, count_rows, is_running, rows_of, small_model, started, wait_for
 
 GRID = f"sweep {SMALL} --vary mxu.rows=16,0,32 --vary m=100,3000 --vary clock=1GHz,1.5GHz --csv s.csv"
 TABLE = Path("s.csv")
@@ -63,6 +63,25 @@ def test_a_row_holds_what_run_reports_with_the_kernel_planned_for_its_point():
 def test_lists_and_ranges(vary, values):
     assert values_of(vary) == values
     assert not any(row["error"] for row in rows_of())
+
+
+def test_a_language_models_figures_are_columns():
+    command = f"sweep {small_model()} --vary phase=prefill,decode --vary batch=1,4 --csv s.csv"
+    assert "most tokens  phase=prefill, batch=4" in systole(command).stdout
+    documented = re.findall(r"^\| `(\w+)`", (ROOT / "docs/language-models.md").read_text().split("## Figures")[1].split("##")[0], re.M)
+    for row in rows_of():
+        figures = report(f"{small_model()} --phase {row['phase']} --batch {row['batch']}")["model"]
+        assert {key: float(row[key]) for key in documented if row[key]} == pytest.approx(figures)
+    whole = TABLE.read_text()
+    assert resumed_rows(systole(command)) == 4 and TABLE.read_text() == whole
+    assert "none to choose among" in refusal(f"run {small_model()} --kernel ring")
+
+
+def test_a_point_for_which_the_host_is_too_small_runs_on_a_larger_one():
+    command = "sweep all-reduce --bytes 4 --timing-only --set scalar.data_memory=64MiB --vary slice=1,4x5 --csv s.csv"
+    systole(f"--as={1 << 30} {SYSTOLE} {command}", status=1, program="prlimit")
+    assert rows_of()[1]["error"].startswith("crashed: the host is too small: 20 chips")
+    assert resumed_rows(systole(command)) == 1 and rows_of()[1]["cycles"]
 
 
 def test_a_switch_is_varied():

@@ -65,6 +65,7 @@ void HtmlPages::write(std::ostream& out, const ComparePage& page) const {
                          {"memory_bytes", platform.memory_bytes},
                          {"energy_j", or_null(platform.energy_j)},
                          {"area_mm2", or_null(platform.area_mm2)},
+                         {"tokens_per_second", or_null(platform.tokens_per_second)},
                          {"bound", platform.bound},
                          {"verdict", verdict},
                          {"notes", platform.notes}});

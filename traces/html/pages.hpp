@@ -30,6 +30,7 @@ struct ComparePage {
     std::string bound{};
     std::vector<Share> verdict{};
     std::vector<std::string> notes{};
+    std::optional<double> tokens_per_second{};  ///< Of a language model.
   };
 
   std::string workload;

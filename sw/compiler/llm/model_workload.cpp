@@ -110,6 +110,11 @@ std::vector<Workload::Option> model_options() {
   return options;
 }
 
+std::vector<std::string_view> model_figure_keys() {
+  return {"time_to_first_token_us", "time_per_token_us", "tokens_per_second", "tokens_per_step", "mfu",
+          "memory_needed_bytes",    "dropped_tokens"};
+}
+
 Workload model_workload(const std::filesystem::path& path) {
   return {.name = "a language model",
           .about = "a Hugging Face config.json; timing only",

@@ -10,4 +10,7 @@ Workload model_workload(const std::filesystem::path& path);
 
 std::vector<Workload::Option> model_options();
 
+/// The keys of all the figures that its jobs may have.
+std::vector<std::string_view> model_figure_keys();
+
 }  // namespace systole::compiler::llm

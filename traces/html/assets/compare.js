@@ -9,6 +9,7 @@ const MEASURES = [
   { name: "Time", of: secondsOf, format: duration, best: least, plotted: true },
   { name: "Time, against the fastest", of: (one) => one.time_us / least(ran.map((other) => other.time_us)), format: (ratio) => `${ratio.toFixed(2)}×`, best: least },
   { name: "Rate", of: (one) => one.flops / secondsOf(one), format: (rate) => metric(rate, "FLOP/s"), best: greatest },
+  { name: "Tokens a second", of: (one) => one.tokens_per_second, format: (rate) => digits(rate), best: greatest, plotted: true },
   { name: "Utilisation", of: (one) => one.utilization, format: percent, best: greatest, plotted: true },
   { name: "Traffic to device memory", of: (one) => one.memory_bytes, format: size, ticks: (bytes) => metric(bytes, "B"), best: least, plotted: true },
   { name: "Energy", of: (one) => one.energy_j, format: (joules) => metric(joules, "J"), best: least, plotted: true },

@@ -14,7 +14,8 @@ const numeric = columns.filter((column) => good.some((row) => isNumber(row[colum
 const results = numeric.filter((column) => column >= data.varied);
 const valuesOf = (column) => [...new Set(data.rows.map((row) => row[column]))];
 const settingsOf = (row, keys = varied) => keys.map((column) => `${headers[column]}=${row[column]}`).join(", ");
-const moreIsBetter = (column) => /utili[sz]ation|per_w|flops/.test(headers[column]);
+const moreIsBetter = (column) => /utili[sz]ation|per_w|flops|^mfu$|^tokens_per_/.test(headers[column]);
+const cost = (row, column) => (moreIsBetter(column) ? -1 : 1) * Number(row[column]);
 const timeColumn = results.find((column) => headers[column] === "time_us") ?? results[0];
 const cellText = (row, column) => (column >= data.varied && isNumber(row[column]) && !Number.isInteger(Number(row[column])) ? digits(Number(row[column]), 5) : row[column] ?? "");
 
@@ -75,7 +76,6 @@ function resultsCard() {
 
 /** The rows that no other matches in both columns and beats in one, from the best in x. */
 function paretoFront(rows, x, y) {
-  const cost = (row, column) => (moreIsBetter(column) ? -1 : 1) * Number(row[column]);
   const front = [];
   for (const row of [...rows].sort((a, b) => cost(a, x) - cost(b, x) || cost(a, y) - cost(b, y))) {
     const last = front.at(-1);
@@ -118,7 +118,7 @@ function paretoCard() {
 function bestTile(label, header, format) {
   const column = headers.indexOf(header);
   const rows = good.filter((row) => isNumber(row[column]));
-  const best = rows.reduce((one, other) => (Number(other[column]) < Number(one[column]) ? other : one), rows[0]);
+  const best = rows.reduce((one, other) => (cost(other, column) < cost(one, column) ? other : one), rows[0]);
   return best && [label, format(Number(best[column])), settingsOf(best)];
 }
 
@@ -126,6 +126,7 @@ page(`A sweep of ${data.workload}${data.platform ? ` on ${data.platform}` : ""}`
   tiles([
     ["Points", whole(data.rows.length), `${whole(failed.length)} failed`],
     bestTile("Fastest", "time_us", (time) => duration(time / 1e6)),
+    bestTile("Most tokens a second", "tokens_per_second", (rate) => digits(rate)),
     bestTile("Least energy", "energy_j", (joules) => metric(joules, "J")),
     bestTile("Least area", "area_mm2", squareMillimetres),
   ]);

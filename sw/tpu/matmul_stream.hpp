@@ -44,6 +44,17 @@ enum class Chaining : uint8_t {
   kSums,      ///< Or for an addend in device memory, which takes two more buffers like c's.
 };
 
+template <Chaining kChaining>
+struct CurrentProduct {
+  using Type = MxuCommand;
+};
+
+/// A lone product is the plan's own. Copying it would delay the first fetch by a hundred cycles or more.
+template <>
+struct CurrentProduct<Chaining::kNone> {
+  using Type = const MxuCommand&;
+};
+
 /// All of it is inlined, so that its state stays in registers and its descriptors never touch memory.
 template <Chaining kChaining>
 class MatmulStream {
@@ -255,7 +266,7 @@ class MatmulStream {
   }
 
   const MatmulArguments& plan_;
-  MxuCommand product_;
+  typename CurrentProduct<kChaining>::Type product_;
   const uint64_t in_size_ = size_of(product_.type);
   uint64_t out_size_ = size_of(product_.out_type);
   uint64_t tile_m_ = plan_.tile_m;

@@ -69,15 +69,18 @@ def test_two_cores_may_not_write_the_same_bytes():
     assert "core0.dma1" in message and "core1.dma1" in message
 
 
-MATMUL = (ROOT / "sw/tpu/matmul.cpp").read_text().splitlines()
+MATMUL = "".join((ROOT / "sw/tpu" / name).read_text() for name in ("matmul_stream.hpp", "matmul.cpp"))
+MATMUL = [line for line in MATMUL.splitlines() if line not in ("#pragma once", '#include "matmul_stream.hpp"')]
 WAITS = [i for i, line in enumerate(MATMUL) if re.match(r"\s*(wait\(|sync\.wait\[)", line)]
+# Only sharded products wait for operands from another chip, or for an addend.
+LONE_WAITS = [i for i in WAITS if not MATMUL[i].endswith(("= ready;", "= step.addend.ready;"))]
 
 
 def test_every_wait_of_the_matmul_is_found():
     assert len(WAITS) == len(re.findall(r"\bwait[(\[]", "\n".join(MATMUL))) > 0
 
 
-@pytest.mark.parametrize("line", WAITS, ids=lambda i: MATMUL[i].strip())
+@pytest.mark.parametrize("line", LONE_WAITS, ids=lambda i: MATMUL[i].strip())
 def test_the_matmul_needs_each_wait_that_orders_memory(line):
     Path("bin").mkdir()
     shutil.copy(SYSTOLE, "bin")

@@ -70,6 +70,7 @@ State SendQueue::work(Cycles now) {
     while (retire_chunk(now) || send_chunk() || read_chunk(now) || accept_command(now)) {
     }
   } while (land(now));
+  communicating_probe_->set(now, flights_.empty() ? 0 : 1);
   if (leaving_ < next_number()) {
     alarm().wake_at(chunk(leaving_).left);
   }
@@ -232,6 +233,7 @@ void SendQueue::drop_work() {
   flights_.clear();
   reading_ = flights_.end();
   held_ = {};
+  communicating_probe_->set(clock().now(), 0);
 }
 
 }  // namespace systole

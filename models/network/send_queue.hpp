@@ -105,6 +105,7 @@ class SendQueue : public CommandUnit, private PacketSwitch::Client {
   std::uint64_t unread_ = 0;
   Bytes held_;
   Cycles last_landing_;
+  Probe* communicating_probe_ = &declare_probe({"communicating", ProbeKind::kNumber, 1});
   std::vector<RemoteObserver*> landing_observers_;
 };
 

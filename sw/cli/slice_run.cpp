@@ -23,7 +23,7 @@ namespace {
       names.emplace_back(other.name);
     }
   }
-  names.emplace_back("a launch file");
+  names.insert(names.end(), {"a launch file", "a StableHLO module", "a language model"});
   throw InputError(
       fmt::format("--slice: {} runs on one chip only; drop this option, or run {}", workload.name, list_of(names)));
 }
@@ -78,6 +78,9 @@ SliceWatch::SliceWatch(Slice slice, std::span<Unit* const> units)
       }
     } else if (unit->unit_kind() == "mxu" || unit->unit_kind() == "vpu") {
       overlap_.watch(unit->basic_probes(), chip_in(unit->name()).value(), Overlap::Activity::kCompute);
+    } else if (unit->unit_kind() == "remote_dma" && slice_.chips() > 1) {
+      overlap_.watch(unit->basic_probes(), chip_in(unit->name()).value(), Overlap::Activity::kCommunication,
+                     "communicating");
     } else if (dynamic_cast<const BlockScheduler*>(unit) != nullptr) {
       // A GPU's SMs are busy in a collective too.
       const unsigned chip = chip_in(unit->name()).value();

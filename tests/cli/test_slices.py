@@ -251,6 +251,12 @@ def test_a_long_copy_runs_at_the_links_payload_rate_and_sizes_are_64_bit():
     assert result["slice"]["exposed_communication_us"] == pytest.approx(hottest["busy_us"], rel=1e-3)
 
 
+def test_a_small_messages_latency_is_exposed_communication():
+    near, far = (timed("Send", 64, f"--slice 2 --set ici.latency={latency}us")["slice"] for latency in (1, 11))
+    # Only one of the two chips sends.
+    assert far["exposed_communication_us"] - near["exposed_communication_us"] == pytest.approx(10 / 2, rel=0.01)
+
+
 def test_each_hop_adds_its_latency_and_an_optical_one_more():
     options = "--slice 6 -p tpu-v4 --set ici.optical_latency=3us"
     times = [timed("Send", 4096, options, n)["time_us"] for n in range(1, 6)]

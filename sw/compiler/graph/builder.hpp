@@ -120,6 +120,7 @@ class Builder {
   void require_condition(Value x) const;
   Value undefined(DataType type, const Shape& shape);
   Value update(Value x, Value patch, Strides strides, std::optional<Value> shift = {}, std::int64_t unit = 1);
+  Value integer_map(ScalarOp op, DataType own, Values full);
   Value lane_op(ScalarOp op, DataType type, const Values& operands);
   std::optional<Value> simplified(ScalarOp op, DataType type, const Values& operands);
   std::optional<Value> convert_parts(Value x, DataType to);

@@ -103,6 +103,10 @@ Value Builder::map(ScalarOp op, const Values& operands) {
     return lane_op(op, gives_bool(op) ? DataType::kBool : own, full);
   }
   require(op <= ScalarOp::kAbs, name, "it takes only floats");
+  return integer_map(op, own, std::move(full));
+}
+
+Value Builder::integer_map(ScalarOp op, DataType own, Values full) {
   if (const auto logic = as_logic(op); logic && own == DataType::kBool) {
     return lane_op(*logic, own, full);
   }

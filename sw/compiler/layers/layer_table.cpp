@@ -241,6 +241,7 @@ class LayerTableReader {
       });
     }
     std::vector<std::string> unused;
+    unused.reserve(names.size());
     for (auto& [column, name] : names) {
       unused.push_back(std::move(name));
     }

@@ -94,8 +94,7 @@ class SegmentAttention {
   }
 
   Flow positioned(const char* norm, Value x) const {
-    const Flow normal =
-        network_.model.qk_norm ? network_.norm(name_ + norm, x) : Flow{x, [](Value same) { return same; }};
+    Flow normal = network_.model.qk_norm ? network_.norm(name_ + norm, x) : Flow{x, [](Value same) { return same; }};
     if (!network_.model.rotary) {
       return normal;
     }

@@ -128,7 +128,7 @@ std::vector<std::optional<Location>> add_buffers(Job& job, const Plan& plan, con
     std::vector<Lifetime> lifetimes;
     for (BufferId id = 0; id < plan.buffers.size(); ++id) {
       const PlanBuffer& planned = plan.buffers[id];
-      if (planned.is_temporary() && planned.is_control == control && !(id < elsewhere.size() && elsewhere[id])) {
+      if (planned.is_temporary() && planned.is_control == control && (id >= elsewhere.size() || !elsewhere[id])) {
         ids.push_back(id);
         lifetimes.push_back({planned.size(), planned.first_step, planned.last_step + slack});
       }

@@ -260,12 +260,12 @@ TEST(Plan, AttentionIsOneStepUnlessItsWeightsAreWanted) {
 
 TEST(Plan, BuffersThatAreAliveTogetherDoNotOverlap) {
   std::mt19937 random(3);
-  std::vector<Lifetime> lifetimes;
-  for (std::uint32_t step = 0; step < 200; ++step) {
-    lifetimes.push_back({Bytes{1 + random() % 1000}, step, step + static_cast<std::uint32_t>(random() % 5)});
+  std::vector<Lifetime> lifetimes(200);
+  for (std::uint32_t step = 0; step < lifetimes.size(); ++step) {
+    lifetimes[step] = {Bytes{1 + random() % 1000}, step, step + static_cast<std::uint32_t>(random() % 5)};
   }
   const Packing packing = pack(lifetimes, Bytes{8});
-  EXPECT_LE(packing.size, Bytes{2 * 5 * 1000});
+  EXPECT_LE(packing.size, Bytes{1000} * 2 * 5);
   for (std::size_t i = 0; i < lifetimes.size(); ++i) {
     EXPECT_LE(packing.offsets[i] + lifetimes[i].size.count(), packing.size.count());
     for (std::size_t j = i + 1; j <= lifetimes[i].last_step && j < lifetimes.size(); ++j) {

@@ -13,17 +13,18 @@ usage() {
 ./build.sh package  build, and make a .deb and a tarball in build/packages
 
 JOBS sets how many compilers run at once. SYSTOLE_WERROR=ON makes warnings errors.
-SYSTOLE_JOIN=ON, as in CI, compiles sources in groups and optimises less: quicker from cold, slower to run.
+SYSTOLE_JOIN=OFF compiles each source alone, not in groups: slower from cold, quicker after an edit.
+SYSTOLE_QUICK=ON, as in CI, optimises less.
 TEXT
 }
 
-build_packages=(g++ cmake ninja-build pkg-config ccache clang-19 lld-19 libsystemc-dev libboost-dev
+build_packages=(g++ cmake ninja-build pkg-config ccache python3 clang-19 lld-19 libsystemc-dev libboost-dev
   libboost-filesystem-dev libboost-program-options-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
   libelf-dev libdw-dev libhwy-dev libjs-chart.js)
 cpack_packages=(dpkg-dev file)
 test_packages=("${cpack_packages[@]}" git verilator libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml
   gdb-multiarch chromium slurmctld slurmd slurm-client munge)
-bench_packages=(libbenchmark-dev libopenblas-dev python3 verilator)
+bench_packages=(libbenchmark-dev libopenblas-dev verilator)
 lint_packages=(clang-format-19 clang-tidy-19)
 
 install_missing() {
@@ -52,8 +53,8 @@ install_missing() {
 # Arguments are CMake options.
 configure() {
   cmake -S . -B build -G Ninja --log-level=WARNING -DSYSTOLE_WERROR="${SYSTOLE_WERROR:-OFF}" \
-    -DSYSTOLE_JOIN="${SYSTOLE_JOIN:-OFF}" "$@"
-  if [[ ${SYSTOLE_JOIN:-OFF} == ON ]]; then
+    -DSYSTOLE_JOIN="${SYSTOLE_JOIN:-ON}" -DSYSTOLE_QUICK="${SYSTOLE_QUICK:-OFF}" "$@"
+  if [[ ${SYSTOLE_JOIN:-ON} == ON ]]; then
     python3 -B .ci/join.py
     cmake --log-level=WARNING build
   fi

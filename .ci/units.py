@@ -35,7 +35,8 @@ def private_names_in(path: Path) -> frozenset[str]:
     text = text_of(path)
     if "namespace systole" not in text:
         return names_in(path)
-    return frozenset(name for part in ANONYMOUS.findall(text) for name in DECLARATION.findall(part))
+    anonymous = frozenset(name for part in ANONYMOUS.findall(text) for name in DECLARATION.findall(part))
+    return anonymous | names_in(path) & {"main", "sc_main"}
 
 
 @cache

@@ -3,6 +3,10 @@ function(systole_compile_options target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -ffp-contract=off
                          $<$<BOOL:${SYSTOLE_WERROR}>:-Werror>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # GCC 12 sees overlapping copies in std::string's own code at -O3: its bug 105329.
+    target_compile_options(${target} PRIVATE -Wno-restrict)
+  endif()
   if(NOT PROJECT_IS_TOP_LEVEL)
     # These come after the enclosing project's flags. Unoptimised, every SIMD operation would be a call.
     set(unoptimised $<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>)
@@ -10,13 +14,16 @@ function(systole_compile_options target)
   endif()
 endfunction()
 
-# Compiles the target's sources in the groups that .ci/join.py chose. Further arguments are options for such a build.
+# Compiles the target's sources in the groups that .ci/join.py chose. Further arguments are options for SYSTOLE_QUICK.
 function(systole_join target)
+  if(SYSTOLE_QUICK)
+    target_compile_options(${target} PRIVATE ${ARGN})
+  endif()
   if(NOT SYSTOLE_JOIN)
     return()
   endif()
   # GCC takes an included source for a header, in which types of anonymous namespaces would be a mistake.
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage> ${ARGN})
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   include(${PROJECT_BINARY_DIR}/groups/${target}.cmake OPTIONAL)
 endfunction()

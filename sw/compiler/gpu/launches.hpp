@@ -35,7 +35,8 @@ class Launches {
 
   /// Dense room that lasts for this step.
   View scratch(DataType type, const Shape& shape) {
-    buffers_.push_back({{std::string(kScratch), scratch_.count()}, type, element_count(shape)});
+    const BufferArgument start{std::string(kScratch), scratch_.count()};
+    buffers_.push_back({start, type, element_count(shape)});
     scratch_ += Bytes{round_up(dense_size(type, shape).count(), kScratchAlignment)};
     return {static_cast<BufferId>(buffers_.size() - 1), Strides::dense(shape)};
   }

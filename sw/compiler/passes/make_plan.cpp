@@ -181,7 +181,9 @@ class PlanMaker {
 
   void jump(const Node& node, std::uint32_t target) {
     const auto condition = node.operands.empty() ? std::nullopt : std::optional(Cell{holder_of(node.operands[0])});
-    label(plan_.steps.emplace_back(Step{JumpStep{condition, target}}), graph_, node, "jump");
+    Step& step = plan_.steps.emplace_back();
+    step.work = JumpStep{condition, target};
+    label(step, graph_, node, "jump");
   }
 
   void place_control(const Node& node) {

@@ -8,6 +8,17 @@
 #include <systole/common/wakeup_queue.hpp>
 
 namespace systole {
+namespace {
+
+/// A pod's units do not fit the host's caches, and a unit's state lies after its alarm.
+void prefetch_from(const void* alarm) {
+  constexpr std::size_t kLine = 64;
+  for (std::size_t offset = 0; offset < 8 * kLine; offset += kLine) {
+    __builtin_prefetch(static_cast<const std::byte*>(alarm) + offset);
+  }
+}
+
+}  // namespace
 
 CycleClock::CycleClock(const sc_core::sc_module_name& name, Frequency frequency)
     : sc_module(name), frequency_(frequency), wakeups_(std::make_unique<WakeupQueue>()) {
@@ -19,32 +30,25 @@ CycleClock::CycleClock(const sc_core::sc_module_name& name, Frequency frequency)
 
 CycleClock::~CycleClock() = default;
 
-const CycleClock::Ratio& CycleClock::ratio() const {
-  if (ratio_.ticks == 0) {
-    const sc_core::sc_time resolution = sc_core::sc_get_time_resolution();
-    const auto ticks_per_second = static_cast<std::uint64_t>(std::llround(1 / resolution.to_seconds()));
-    if (ticks_per_second < frequency_.count()) {
-      throw InputError(
-          fmt::format("{}: a period of {} Hz is shorter than SystemC's time resolution, {}; set a finer one", name(),
-                      frequency_.count(), resolution.to_string()));
-    }
-    const std::uint64_t common = std::gcd(ticks_per_second, frequency_.count());
-    ratio_ = {ticks_per_second / common, frequency_.count() / common};
+void CycleClock::find_ratio() const {
+  const sc_core::sc_time resolution = sc_core::sc_get_time_resolution();
+  const auto ticks_per_second = static_cast<std::uint64_t>(std::llround(1 / resolution.to_seconds()));
+  if (ticks_per_second < frequency_.count()) {
+    throw InputError(fmt::format("{}: a period of {} Hz is shorter than SystemC's time resolution, {}; set a finer one",
+                                 name(), frequency_.count(), resolution.to_string()));
   }
-  return ratio_;
+  const std::uint64_t common = std::gcd(ticks_per_second, frequency_.count());
+  ratio_ = {ticks_per_second / common, frequency_.count() / common};
 }
 
-Cycles CycleClock::now(const sc_core::sc_time& delay) const {
-  if (running_ && delay.value() == 0) {
-    return running_cycle_;
-  }
-  const std::uint64_t ticks = sc_core::sc_time_stamp().value() + delay.value();
+Cycles CycleClock::cycle_after(const sc_core::sc_time& delay) const {
+  const std::uint64_t ticks = simcontext()->time_stamp().value() + delay.value();
   return ticks == 0 ? Cycles{} : Cycles{scale_up(ticks, ratio().cycles, ratio().ticks)};
 }
 
 sc_core::sc_time CycleClock::until(Cycles cycle) const {
   const std::uint64_t then = scale_down(cycle.count(), ratio().ticks, ratio().cycles);
-  const std::uint64_t stamp = sc_core::sc_time_stamp().value();
+  const std::uint64_t stamp = simcontext()->time_stamp().value();
   return then > stamp ? sc_core::sc_time::from_value(then - stamp) : sc_core::SC_ZERO_TIME;
 }
 
@@ -98,6 +102,9 @@ void CycleClock::run() {
       wakeups_->pop();
       Alarm& alarm = *alarms_[wakeup.number];
       alarm.due_ = Cycles::max();
+      if (const WakeupQueue::Entry* next = wakeups_->upcoming()) {
+        prefetch_from(alarms_[next->number]);
+      }
       alarm.action_(cycle);
     }
   }

@@ -25,7 +25,10 @@ class CycleClock : public sc_core::sc_module {
   Frequency frequency() const { return frequency_; }
 
   /// The first cycle that starts at or after the simulation's time, plus `delay`.
-  Cycles now(const sc_core::sc_time& delay = sc_core::SC_ZERO_TIME) const;
+  Cycles now(const sc_core::sc_time& delay) const {
+    return running_ && delay.value() == 0 ? running_cycle_ : cycle_after(delay);
+  }
+  Cycles now() const { return running_ ? running_cycle_ : cycle_after(sc_core::SC_ZERO_TIME); }
 
   /// From the simulation's time to the start of a cycle; zero if that is past.
   sc_core::sc_time until(Cycles cycle) const;
@@ -49,7 +52,14 @@ class CycleClock : public sc_core::sc_module {
   };
 
   void end_of_elaboration() override { ratio(); }
-  const Ratio& ratio() const;
+  const Ratio& ratio() const {
+    if (ratio_.ticks == 0) {
+      find_ratio();
+    }
+    return ratio_;
+  }
+  void find_ratio() const;
+  Cycles cycle_after(const sc_core::sc_time& delay) const;
   void schedule(Cycles at, std::uint32_t alarm);
   bool stale(Cycles at, std::uint32_t alarm) const;
   void notify_next();

@@ -34,7 +34,7 @@ class MemoryPort::Burster {
     StridedRange range;
     std::byte* data;
     std::uint64_t command;
-    Flight* flight;  ///< Null once the port has been cleared.
+    std::optional<std::uint64_t> flight;  ///< Its number; none once the port has been cleared.
   };
 
   explicit Burster(MemoryPort& port) : port_(port), bytes_(port.config_.burst.count()) {
@@ -53,7 +53,7 @@ class MemoryPort::Burster {
 
   void abandon() {
     if (job_) {
-      job_->flight = nullptr;
+      job_->flight.reset();
     }
   }
 
@@ -70,12 +70,13 @@ class MemoryPort::Burster {
       if (delay != sc_core::SC_ZERO_TIME) {
         sc_core::wait(delay);
       }
-      if (job_->flight != nullptr) {
+      if (job_->flight) {
         port_.check(payload, job_->range, job_->command);
         if (job_->direction == Direction::kRead && job_->data != nullptr) {
           std::memcpy(job_->data, bytes_.data(), job_->range.width.count());
         }
-        job_->flight->answered = true;
+        Lane& lane = port_.lane(job_->direction);
+        lane.flights[*job_->flight - lane.landed].answered = true;
       }
       job_.reset();
       port_.owner_.wake_now();
@@ -108,22 +109,15 @@ MemoryPort::Ticket MemoryPort::begin(Direction direction, const StridedRange& ra
   return ticket;
 }
 
-void MemoryPort::advance() {
-  pump(Direction::kRead);
-  pump(Direction::kWrite);
-}
-
-void MemoryPort::pump(Direction direction) {
+void MemoryPort::move_on(Direction direction) {
   Lane& its = lane(direction);
-  if (its.begun == its.finished) {
-    return;
-  }
   const Cycles now = clock_.now();
   while (!error_) {
     if (!its.flights.empty() && its.flights.front().answered && its.flights.front().done <= now) {
       its.in_flight -= its.flights.front().size;
       its.finished += its.flights.front().ends_transfer ? 1U : 0U;
       its.flights.pop_front();
+      ++its.landed;
     } else if (its.waiting.empty() ||
                !(goes_direct(its.waiting.front()) ? send_chunk(direction, now) : send_burst(direction, now))) {
       break;
@@ -155,7 +149,7 @@ bool MemoryPort::send_chunk(Direction direction, Cycles now) {
           transfer.data == nullptr ? nullptr : transfer.data + transfer.sent.count(), piece.size());
   sc_core::sc_time delay = sc_core::SC_ZERO_TIME;
   socket_->b_transport(chunk_payload_, delay);
-  check(chunk_payload_, piece, transfer.command);
+  check(chunk_payload_, piece, chunk_->command);
   Flight& flight = depart(its, piece.size(), now);
   flight.done = std::max(flight.done, clock_.now(delay));
   flight.answered = true;
@@ -179,7 +173,8 @@ bool MemoryPort::send_burst(Direction direction, Cycles now) {
   const Bytes size = std::min(piece.width, config_.burst - Bytes{piece.base % config_.burst.count()});
   (*burster)->start({direction, StridedRange::contiguous(piece.base, size),
                      transfer.data == nullptr ? nullptr : transfer.data + transfer.sent.count(), transfer.command,
-                     &depart(its, size, now)});
+                     its.landed + its.flights.size()});
+  depart(its, size, now);
   return true;
 }
 
@@ -199,7 +194,7 @@ MemoryPort::Flight& MemoryPort::depart(Lane& lane, Bytes size, Cycles now) {
   }
   lane.in_flight += size;
   lane.moved += size;
-  return lane.flights.emplace_back(Flight{done, size, false, last});
+  return lane.flights.push_back({done, size, false, last});
 }
 
 void MemoryPort::check(const tlm::tlm_generic_payload& payload, const StridedRange& range, std::uint64_t command) {

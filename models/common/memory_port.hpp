@@ -1,13 +1,13 @@
 #pragma once
 
 #include <array>
-#include <list>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <systole/common/cycle_clock.hpp>
 #include <systole/common/port_config.hpp>
+#include <systole/common/ring_queue.hpp>
 #include <systole/common/sockets.hpp>
 #include <vector>
 
@@ -46,7 +46,10 @@ class MemoryPort {
   }
 
   /// The owner calls this first whenever it wakes.
-  void advance();
+  void advance() {
+    pump(Direction::kRead);
+    pump(Direction::kWrite);
+  }
 
   bool done(Ticket ticket) const { return ticket.serial <= lane(ticket.direction).finished; }
 
@@ -80,13 +83,13 @@ class MemoryPort {
 
   class Burster;
 
-  /// Lists, since a pod has a million of them and most stay empty.
   struct Lane {
-    std::list<Transfer> waiting;
-    std::list<Flight> flights;
+    RingQueue<Transfer> waiting;
+    RingQueue<Flight> flights;
     std::vector<std::unique_ptr<Burster>> bursters;
     Bytes in_flight;
     Bytes moved;
+    std::uint64_t landed = 0;  ///< The number of the first flight.
     std::uint64_t begun = 0;
     std::uint64_t finished = 0;
     std::uint64_t port_free = 0;  ///< In byte times at the port's bandwidth, since cycle 0.
@@ -97,7 +100,12 @@ class MemoryPort {
 
   Ticket begin(Direction direction, const StridedRange& range, std::span<std::byte> data, std::uint64_t command,
                RealBytes* real);
-  void pump(Direction direction);
+  void pump(Direction direction) {
+    if (lane(direction).begun != lane(direction).finished) {
+      move_on(direction);
+    }
+  }
+  void move_on(Direction direction);
   bool goes_direct(const Transfer& transfer) const;
   bool send_chunk(Direction direction, Cycles now);
   bool send_burst(Direction direction, Cycles now);

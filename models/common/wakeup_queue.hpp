@@ -42,6 +42,9 @@ class WakeupQueue {
     return late_is_first() ? late_.front() : sorted_.back();
   }
 
+  /// An entry of the cycle in hand that is likely to come next, or null.
+  const Entry* upcoming() const { return sorted_.empty() ? nullptr : &sorted_.back(); }
+
   /// Takes what top() last gave.
   void pop() {
     --size_;

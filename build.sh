@@ -24,7 +24,7 @@ build_packages=(g++ cmake ninja-build pkg-config ccache python3 clang-19 lld-19 
 cpack_packages=(dpkg-dev file)
 test_packages=("${cpack_packages[@]}" git verilator libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml
   gdb-multiarch chromium slurmctld slurmd slurm-client munge)
-bench_packages=(libbenchmark-dev libopenblas-dev verilator)
+bench_packages=(libbenchmark-dev libopenblas-dev verilator time)
 lint_packages=(clang-format-19 clang-tidy-19)
 
 install_missing() {

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from long_module import long_module
 BIN = Path(__file__).resolve().parents[2] / "build/bin"
 REPEATS = 3
 ATTENTION = "attention --heads 32 --head-dim 128 --causal"
+DECODE = "attention --heads 32 --kv-heads 8 --head-dim 128 --q-len 1"
 
 
 @dataclass
@@ -38,15 +40,21 @@ class Run:
         return self.seconds / (float(self.report["time_us"]) * 1e-6)
 
 
+def measure(arguments: list[str], wanted_status: int = 0) -> tuple[float, float, bytes]:
+    """Seconds, peak MiB and output. GNU time stands between, since a child of this script would inherit its peak."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        command = ["time", "--quiet", "--format=%M", f"--output={peak.name}", str(BIN / "systole"), *arguments]
+        start = time.perf_counter()
+        done = subprocess.run(command, capture_output=True)
+        seconds = time.perf_counter() - start
+        if done.returncode != wanted_status:
+            sys.exit(f"systole {shlex.join(arguments)} failed: {done.stderr.decode()}")
+        return seconds, int(peak.read()) / 1024, done.stdout
+
+
 def once(options: str, wanted_status: int = 0) -> Run:
-    start = time.perf_counter()
-    with subprocess.Popen([BIN / "systole", "run", *options.split(), "--json", "-"], stdout=subprocess.PIPE) as child:
-        assert child.stdout is not None
-        text = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) != wanted_status:
-        sys.exit(f"systole run {options} failed")
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, json.loads(text))
+    seconds, mebibytes, report = measure(["run", *options.split(), "--json", "-"], wanted_status)
+    return Run(seconds, mebibytes, json.loads(report))
 
 
 def systole(options: str, repeats: int = REPEATS) -> Run:
@@ -88,6 +96,35 @@ def timing_only(work: str, options: str, repeats: int = REPEATS) -> None:
     run = systole(f"{options} --timing-only", repeats)
     row(f"{work}, timing only", f"{run.seconds:.2f} s, {run.mebibytes:.0f} MiB",
         f"the simulated chip: {run.report['time_us'] / 1e3:.1f} ms", f"{run.slowdown:.0f}× its time")
+
+
+def tpu_values() -> None:
+    sgemm = best_sgemm()
+    with_values("4096³ matmul", cube(4096), sgemm)
+    with_values("causal attention, 32 heads of 128, length 4096", f"{ATTENTION} --q-len 4096", sgemm)
+
+
+def tpu_timing() -> None:
+    timing_only("16384³ matmul", cube(16384))
+    timing_only("causal attention, 32 heads of 128, length 131,072", f"{ATTENTION} --q-len 131072", repeats=1)
+    timing_only("decode attention, 32 sequences of 8,192 tokens", f"{DECODE} --batch 32 --kv-len 8192")
+    timing_only("a 256 MiB all-reduce on 64 `tpu-v5p`", "all-reduce -p tpu-v5p --slice 4x4x4 --bytes 256MiB")
+    smallest = systole(cube(1), repeats=10)
+    row("the smallest run, a 1×1×1 matmul, start to exit", f"{smallest.seconds * 1e3:.0f} ms", "", "")
+
+
+def growth() -> None:
+    for work, options, size in [
+        ("matmul with values, m of", "matmul --n 2048 --k 2048 --m", 2048),
+        ("matmul, timing only, m of", "matmul --timing-only --n 16384 --k 16384 --m", 8192),
+        ("decode attention, timing only, context of", f"{DECODE} --timing-only --batch 8 --kv-len", 16384),
+        ("`h100` matmul with values, m of", "matmul -p h100 --n 1024 --k 1024 --m", 1024),
+        ("`h100` matmul, sampled, m of", "matmul -p h100 --timing-only --n 8192 --k 8192 --m", 8192),
+    ]:
+        small, large = (systole(f"{options} {one}") for one in (size, 10 * size))
+        row(f"{work} {10 * size:,}", f"{large.seconds:.2f} s, {large.mebibytes:.0f} MiB",
+            f"{size:,}: {small.seconds:.2f} s, {small.mebibytes:.0f} MiB",
+            f"{large.seconds / small.seconds:.1f}× the time, {large.mebibytes / small.mebibytes:.1f}× the memory")
 
 
 def against_command(work: str, run: Run, ours: str, peer: str, command: list[str] | None) -> None:
@@ -156,19 +193,6 @@ def gpu() -> None:
         timing_only(f"`{platform}`, causal attention, 64 heads, length 6144, sampled", f"{prefill} -p {platform}", repeats=1)
 
 
-def chain(folder: Path, layers: int) -> float:
-    """Seconds to compile a module of so many products and activations. The run stops after its first cycle."""
-    x, w = "tensor<64x256xbf16>", "tensor<256x256xbf16>"
-    body = "".join(f"%y{i} = stablehlo.dot_general %x{i}, %w, contracting_dims = [1] x [0] : ({x}, {w}) -> {x}\n"
-                   f"%x{i + 1} = stablehlo.tanh %y{i} : {x}\n" for i in range(layers))
-    module = folder / "chain.mlir"
-    module.write_text(f"module {{\nfunc.func @main(%x0: {x}, %w: {w}) -> {x} {{\n{body}return %x{layers} : {x}\n}}\n}}\n")
-    start = time.perf_counter()
-    if subprocess.run([BIN / "systole", "run", module, "--timing-only", "--max-cycles=1"], capture_output=True).returncode != 1:
-        sys.exit("a chain of layers did not compile")
-    return time.perf_counter() - start
-
-
 def models() -> None:
     root = BIN.parents[1]
     timing_only("Llama-3-8B, a decode step at context 2,048", f"{root}/docs/models/llama-3-8b.json --phase decode")
@@ -182,21 +206,14 @@ def models() -> None:
         table.write_text("Layer, Height, Width, Filter height, Filter width, Channels, Filters, Stride\n"
                          "frame, 1080, 1920, 3, 3, 32, 32, 1\n")
         timing_only("a 1080×1920×32 convolution layer", str(table))
-        short, long = (min(chain(Path(scratch), layers) for _ in range(REPEATS)) for layers in (2_000, 20_000))
-    row("compiling a module of 20,000 layers", f"{long:.2f} s", f"2,000 layers: {short:.2f} s", f"{long / short:.1f}× the time")
 
 
 def sweep(clocks: int) -> tuple[float, float]:
     """Seconds for 20 designs at that many clocks, on two cores, and the peak MiB of the largest process."""
     varied = ["mxu.rows=32:256:x2", "vmem.size=8MiB:128MiB:x2", f"clock=1000MHz:{999 + clocks}MHz:1MHz"]
     with tempfile.TemporaryDirectory() as scratch:
-        command = [BIN / "systole", "sweep", *cube(4096).split(), "--timing-only", "--jobs=2", f"--csv={scratch}/s.csv"]
-        start = time.perf_counter()
-        with subprocess.Popen([*command, *(f"--vary={one}" for one in varied)], stdout=subprocess.DEVNULL) as child:
-            _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) != 0:
-        sys.exit("systole sweep failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+        return measure(["sweep", *cube(4096).split(), "--timing-only", "--jobs=2", f"--csv={scratch}/s.csv",
+                        *(f"--vary={one}" for one in varied)])[:2]
 
 
 def sweeps() -> None:
@@ -243,23 +260,19 @@ def main() -> None:
                         help="runs SCALE-Sim on a 1024^3 product on a 128x128 array")
     parser.add_argument("--dramsim3", metavar="FOLDER", type=lambda name: Path(name).resolve(),
                         help="holds DRAMsim3's program, dramsim3main, and its configs folder")
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help="run only these groups")
     arguments = parser.parse_args()
+    groups: dict[str, Callable[[], None]] = {
+        "values": tpu_values, "timing": tpu_timing, "scalesim": lambda: against_scalesim(arguments.scalesim),
+        "dram": lambda: against_dramsim3(arguments.dramsim3), "pe": pe_fidelity, "verilator": against_verilator,
+        "scalar": scalar_core, "gpu": gpu, "models": models, "compiler": compile_time, "sweeps": sweeps, "page": large_page,
+        "growth": growth,
+    }  # fmt: skip
+    if unknown := set(arguments.groups) - set(groups):
+        parser.error(f"no group is called {', '.join(sorted(unknown))}; there are {', '.join(groups)}")
     print("| Work | Systole | Peer | Ratio |\n|---|---|---|---|")
-    sgemm = best_sgemm()
-    with_values("4096³ matmul", cube(4096), sgemm)
-    against_scalesim(arguments.scalesim)
-    timing_only("16384³ matmul", cube(16384))
-    with_values("causal attention, 32 heads of 128, length 4096", f"{ATTENTION} --q-len 4096", sgemm)
-    timing_only("the same at length 131,072", f"{ATTENTION} --q-len 131072", repeats=1)
-    against_dramsim3(arguments.dramsim3)
-    pe_fidelity()
-    against_verilator()
-    scalar_core()
-    gpu()
-    models()
-    compile_time()
-    sweeps()
-    large_page()
+    for name in arguments.groups or groups:
+        groups[name]()
 
 
 if __name__ == "__main__":

@@ -72,6 +72,7 @@ struct WgmmaTile {
 #define SYSTOLE_WGMMA_TILES(X)        \
   SYSTOLE_WGMMA_TILES_OF_ALL_TYPES(X) \
   X(192, 256, 6)                      \
-  X(176, 256, 6) X(160, 256, 2) X(144, 256, 3) X(208, 128, 4) X(144, 128, 3) X(128, 128, 4) X(112, 64, 4) X(48, 64, 3)
+  X(176, 256, 6)                      \
+  X(160, 256, 2) X(144, 256, 3) X(208, 128, 4) X(176, 128, 4) X(144, 128, 3) X(128, 128, 4) X(112, 64, 4) X(48, 64, 3)
 
 }  // namespace systole::hal::gpu_matmul

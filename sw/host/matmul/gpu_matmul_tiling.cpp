@@ -122,8 +122,10 @@ class Candidate {
   }
 
  private:
-  /// What two things take that hide one another, though never perfectly.
-  static double overlapped(double one, double other) { return std::max(one, other) + 0.1 * std::min(one, other); }
+  /// What two things take that hide one another, though never perfectly: best where the TMA does the fetching.
+  double overlapped(double one, double other) const {
+    return std::max(one, other) + (product_->rung == Rung::kWgmma ? 0.03 : 0.1) * std::min(one, other);
+  }
 
   double per_cycle(Bandwidth bandwidth) const { return bandwidth.real() / gpu_->sm.clock.real(); }
   double element() const { return real(hal::size_of(product_->type)); }

@@ -68,8 +68,10 @@ GpuChip::GpuChip(const sc_core::sc_module_name& name, const Config& config, Shar
       std::make_unique<DeviceMemory>(hbm.bytes(), AddressRange{hal::map::kHbm, config.hbm.size}, config.sm.values);
   require(config.hbm.size.count() % 512 == 0, this->name(), "the size of device memory must be a multiple of 512");
   auto& l2 = add<L2Cache>("l2", at_clock(config.l2, frequency), config.sm_count, hbm, config.hbm.burst);
+  power_ = std::make_unique<sm::PowerDomain>(config.sm_count);
   for (unsigned i = 0; i < config.sm_count; ++i) {
     sms_[i]->attach(*memory_, l2.path(), i, config.sm_count);
+    sms_[i]->share_power(*power_);
   }
 
   scheduler_ = &add<BlockScheduler>("scheduler", config, sms_, std::vector<Unit*>{&hbm, &l2}, *memory_);

@@ -10,6 +10,7 @@
 #include <systole/gpu/stream_command.hpp>
 #include <systole/hal/gpu_registers.hpp>
 #include <systole/hal/memory_map.hpp>
+#include <systole/sm/power_domain.hpp>
 #include <vector>
 
 namespace systole {
@@ -74,6 +75,7 @@ class GpuChip : public Platform {
 
   std::vector<std::unique_ptr<sc_core::sc_module>> modules_;
   std::unique_ptr<DeviceMemory> memory_;
+  std::unique_ptr<sm::PowerDomain> power_;
   std::vector<Sm*> sms_;
   BlockScheduler* scheduler_ = nullptr;
 };

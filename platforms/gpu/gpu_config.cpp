@@ -116,7 +116,7 @@ Schema gpu_schema() {
           Setting::quantity("latency.l2", 2_cycles, kLongest, "Of a load that hits L2").or_default("280 cycles"),
           Setting::ratio("tensor.mma_share", 0.01, 1, "The share of those rates that mma.sync reaches").or_default("1"),
           Setting::ratio("power.tensor_slowdown", 0, 10,
-                         "How much longer an SM's cycles get, as its clock falls, with its tensor cores always busy")
+                         "How much longer the SMs' cycles get, as the clock falls, with all tensor cores busy")
               .or_default("0"),
           Setting::quantity("power.onset", 0_us, 1'000'000_us, "How long a kernel runs before that").or_default("0us"),
           Setting::quantity("l2.size", 1_KiB, 4_GiB, "The L2 cache"),

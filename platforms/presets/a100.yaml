@@ -23,7 +23,7 @@ latency:
   shared: 29 cycles  # published
   l1: 33 cycles  # published
   l2: 206 cycles  # published
-  block: 800 cycles  # assumed: as on the H100
+  block: 800 cycles  # assumed
 power:
   tensor_slowdown: 0.18  # fitted: to library matmuls
   onset: 10us  # assumed
@@ -52,7 +52,7 @@ hbm:
   banks: 16  # assumed: with the stack's ranks
   row_size: 1KiB  # published
   latency: 185ns  # fitted: to 552 cycles for a load that misses L2
-  t_rfc: 560ns  # fitted: to decode attention, which puts reads 3% under the best rate seen
+  t_rfc: 640ns  # fitted: to decode attention, which puts reads 5% under the best rate seen
 energy:
   multiply_add_pj: 2.1  # fitted: large products draw 400 W, the power limit
 area:

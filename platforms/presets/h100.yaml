@@ -26,9 +26,9 @@ latency:
   l2: 280 cycles  # published
   tma: 105 cycles  # published
   cluster: 200 cycles  # published
-  block: 1400 cycles  # fitted: to attention on short sequences
+  block: 1700 cycles  # fitted: to attention on short sequences
 power:
-  tensor_slowdown: 0.42  # fitted: to library matmuls
+  tensor_slowdown: 0.45  # fitted: to library matmuls and attention
   onset: 10us  # assumed
 l2:
   size: 50MiB  # published

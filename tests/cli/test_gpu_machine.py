@@ -60,6 +60,16 @@ def test_wgmma_holds_the_tensor_cores_for_half_of_n_unless_shared_memory_is_slow
     assert 2 * 64 * 256 * 16 / cycles["n256"] * chip(result) == pytest.approx(989e12, rel=0.1)
 
 
+def test_one_busy_sm_of_four_loses_a_quarter_of_the_clock_that_it_would_alone(measure):
+    def lost(sms):
+        hot, cool = (measure(probes.PRODUCTS, "h100", {"sm.count": sms, "power.onset": "0us", "power.tensor_slowdown": one})[1]
+                     for one in (2, 0))  # fmt: skip
+        return hot["cycles"] - cool["cycles"]
+
+    assert lost(1) > 2048
+    assert lost(4) == pytest.approx(lost(1) / 4, rel=0.1)
+
+
 def test_hoppers_other_paths_have_their_latencies(measure):
     cycles = measure(probes.EXCHANGES)[0]
     assert cycles["remote_shared"] == pytest.approx(200, rel=0.1)

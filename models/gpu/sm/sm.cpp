@@ -112,6 +112,14 @@ void Sm::build_core() {
   if (attach_) {
     attach_(*core_);
   }
+  if (power_ != nullptr) {
+    core_->share_power(*power_);
+  }
+}
+
+void Sm::share_power(sm::PowerDomain& domain) {
+  power_ = &domain;
+  core_->share_power(domain);
 }
 
 void Sm::attach(DeviceMemory& device_memory, LinePath& path, unsigned index, unsigned count) {

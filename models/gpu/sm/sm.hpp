@@ -13,6 +13,7 @@ class LinePath;
 
 namespace sm {
 class OutsidePort;
+class PowerDomain;
 class SmCore;
 struct Grid;
 }  // namespace sm
@@ -32,6 +33,9 @@ class Sm : public ActiveUnit {
 
   /// As one of `count` SMs, it reaches this memory through L1 and that path from now on.
   void attach(DeviceMemory& device_memory, LinePath& path, unsigned index, unsigned count);
+
+  /// From now on its clock follows the power of all the domain's SMs. It has the index given to attach().
+  void share_power(sm::PowerDomain& domain);
 
   /// It runs ahead of the simulation, but not past this cycle.
   void stop_at(Cycles cycle) { stop_ = cycle; }
@@ -63,6 +67,7 @@ class Sm : public ActiveUnit {
   std::unique_ptr<sm::SmCore> core_;
   std::unique_ptr<sm::OutsidePort> outside_;
   std::function<void(sm::SmCore&)> attach_;
+  sm::PowerDomain* power_ = nullptr;
   std::function<void(std::string_view)> print_;
   std::vector<const Probe*> warp_probes_;
   Cycles stop_ = Cycles::max();

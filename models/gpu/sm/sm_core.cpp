@@ -164,8 +164,12 @@ void SmCore::govern(Cycles now) {
       counters_.pipe_time[kWgmmaPipe] +
       static_cast<std::uint64_t>(
           static_cast<double>(counters_.pipe_time[static_cast<std::size_t>(ptx::Pipe::kTensor)]) * config_.mma_share);
-  const double activity = static_cast<double>(tensor_time - epoch_tensor_time_) /
-                          static_cast<double>((tick - epoch_start_) * SmConfig::kSchedulers << kPipeFraction);
+  double activity = static_cast<double>(tensor_time - epoch_tensor_time_) /
+                    static_cast<double>((tick - epoch_start_) * SmConfig::kSchedulers << kPipeFraction);
+  if (power_ != nullptr) {
+    power_->report(index_, activity, clock_.cycle_of(tick + 2 * kEpoch));
+    activity = power_->mean_draw(now);
+  }
   const bool hot = now >= blocks_.front()->grid.started + config_.power_onset;
   clock_.change(tick, 1 + (hot ? config_.tensor_slowdown * activity : 0));
   now_ = epoch_start_ = tick;

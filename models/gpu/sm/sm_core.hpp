@@ -10,6 +10,7 @@
 #include <systole/sm/grid.hpp>
 #include <systole/sm/memory_pipe.hpp>
 #include <systole/sm/outside_access.hpp>
+#include <systole/sm/power_domain.hpp>
 #include <vector>
 
 namespace systole::sm {
@@ -46,6 +47,7 @@ class SmCore {
 
   /// Puts it behind an L2, as one of `count` SMs.
   void attach(DeviceMemory& memory, LinePath& path, unsigned index, unsigned count);
+  void share_power(PowerDomain& domain) { power_ = &domain; }
   void show_warps(bool wanted) { shows_warps_ = wanted; }
 
   /// How many more such blocks it could hold.
@@ -166,6 +168,7 @@ class SmCore {
   std::optional<std::uint64_t> newest_grid_;
 
   std::uint64_t issued_before_slice_ = 0;
+  PowerDomain* power_ = nullptr;
   Tick epoch_start_ = 0;
   std::uint64_t epoch_tensor_time_ = 0;
   Cycles idle_lag_;

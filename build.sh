@@ -9,6 +9,8 @@ usage() {
 ./build.sh demo     build, run a matmul, and write its report and waveforms to build/demo
 ./build.sh test     build, and run the tests
 ./build.sh lint     check formatting and run clang-tidy; add files or folders to check only those
+./build.sh sanitize build with the address and undefined-behaviour sanitizers, and run the tests
+./build.sh fuzz     build likewise, and fuzz each reader; add --seconds N or targets' names
 ./build.sh bench    build, and run each benchmark beside its peer
 ./build.sh package  build, and make a .deb and a tarball in build/packages
 
@@ -25,6 +27,7 @@ cpack_packages=(dpkg-dev file)
 test_packages=("${cpack_packages[@]}" git verilator libgtest-dev libgmock-dev python3-pytest python3-numpy python3-yaml
   gdb-multiarch chromium slurmctld slurmd slurm-client munge)
 bench_packages=(libbenchmark-dev libopenblas-dev verilator time)
+sanitizer_packages=(libclang-rt-19-dev llvm-19)
 lint_packages=(clang-format-19 clang-tidy-19)
 
 install_missing() {
@@ -52,18 +55,19 @@ install_missing() {
 
 # Arguments are CMake options.
 configure() {
-  cmake -S . -B build -G Ninja --log-level=WARNING -DSYSTOLE_WERROR="${SYSTOLE_WERROR:-OFF}" \
+  cmake -S . -B "$folder" -G Ninja --log-level=WARNING -DSYSTOLE_WERROR="${SYSTOLE_WERROR:-OFF}" \
     -DSYSTOLE_JOIN="${SYSTOLE_JOIN:-ON}" -DSYSTOLE_QUICK="${SYSTOLE_QUICK:-OFF}" "$@"
   if [[ ${SYSTOLE_JOIN:-ON} == ON ]]; then
-    python3 -B .ci/join.py
-    cmake --log-level=WARNING build
+    python3 -B .ci/join.py "$folder"
+    cmake --log-level=WARNING "$folder"
   fi
 }
 
 # Arguments are targets.
-build() { cmake --build build --parallel "$jobs" --target "$@"; }
+build() { cmake --build "$folder" --parallel "$jobs" --target "$@"; }
 
 jobs=${JOBS:-$(nproc)}
+folder=build
 case "${1:-build}" in
   build | demo)
     install_missing "${build_packages[@]}"
@@ -81,6 +85,18 @@ case "${1:-build}" in
     configure -DSYSTOLE_TESTS=ON
     build systole_installed plain_tests systemc_tests
     ctest --test-dir build --parallel "$jobs" --output-on-failure --no-tests=error
+    ;;
+  sanitize | fuzz)
+    install_missing "${build_packages[@]}" "${test_packages[@]}" "${sanitizer_packages[@]}"
+    folder=build/sanitized
+    configure -DCMAKE_CXX_COMPILER=clang++-19 -DSYSTOLE_SANITIZE=ON -DSYSTOLE_TESTS=ON
+    if [[ $1 == fuzz ]]; then
+      build systole_installed fuzzer
+      /usr/bin/python3 -B tests/fuzz/run.py "${@:2}"
+    else
+      build systole_installed plain_tests systemc_tests
+      SYSTOLE_SANITIZED=1 ctest --test-dir "$folder" --parallel "$jobs" --output-on-failure --no-tests=error "${@:2}"
+    fi
     ;;
   lint)
     install_missing "${build_packages[@]}" "${test_packages[@]}" "${bench_packages[@]}" "${lint_packages[@]}"

@@ -1,6 +1,7 @@
-"""Chooses the groups in which SYSTOLE_JOIN=ON compiles each target's sources, and writes them to build/groups."""
+"""Chooses the groups in which SYSTOLE_JOIN=ON compiles each target's sources, and writes them into a build folder."""
 
 import shutil
+import sys
 from pathlib import Path
 
 from sources import all_sources
@@ -12,10 +13,10 @@ MOST_SOURCES = 24
 
 def main() -> None:
     root = Path(__file__).resolve().parent.parent
-    folder = root / "build/groups"
+    folder = root / sys.argv[1] / "groups"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    sources = all_sources(root)
+    sources = all_sources(root, (sys.argv[1],))
     for target in {source.target for source in sources if source.target}:
         units = pack([source for source in sources if source.target == target], MOST_SOURCES)
         lines = [f"set_source_files_properties([[{source.path}]] TARGET_DIRECTORY {target} PROPERTIES UNITY_GROUP {number})\n"

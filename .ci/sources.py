@@ -12,6 +12,7 @@ FOLDERS = ("models", "platforms", "sw", "traces", "tests", "docs")
 FIRMWARE_FOLDERS = ("sw/tpu", "docs", "tests/kernels", "platforms/examples/soc/firmware")
 NVCC_FOLDER = "tests/cli/gpu/nvcc"  # Its files need NVIDIA's headers, so they are only formatted.
 BUILD_TREES = ("build", "build/examples/build")
+GCC_ONLY_FLAGS = ("-Wno-subobject-linkage", "-Wno-restrict")
 SOURCE_SUFFIX_OF_HEADER = {".hpp": ".cpp", ".cuh": ".cu"}
 SUFFIXES = {*SOURCE_SUFFIX_OF_HEADER, *SOURCE_SUFFIX_OF_HEADER.values()}
 GROUPED_SOURCE = re.compile(r'^#include "(.+)"', re.MULTILINE)
@@ -77,14 +78,14 @@ def files_under(paths: list[Path]) -> list[Path]:
     return sorted(file for file in found if file.suffix in SUFFIXES)
 
 
-def built_sources(root: Path) -> dict[Path, Source]:
+def built_sources(root: Path, trees: tuple[str, ...] = BUILD_TREES) -> dict[Path, Source]:
     sources = {}
-    for tree in BUILD_TREES:
+    for tree in trees:
         database = root / tree / "compile_commands.json"
         for entry in json.loads(database.read_text()) if database.exists() else []:
             words = shlex.split(entry["command"])
             output = words.index("-o")
-            flags = tuple(word for word in words[1:output] if word != "-Wno-subobject-linkage")
+            flags = tuple(word for word in words[1:output] if word not in GCC_ONLY_FLAGS)
             target = TARGET.search(words[output + 1])
             file = Path(entry["file"])
             for name in GROUPED_SOURCE.findall(text_of(file)) if file.parent.name == "Unity" else [file]:
@@ -100,9 +101,9 @@ def cuda_flags(root: Path, path: Path) -> tuple[str, ...]:
             *(() if path.is_relative_to(root / "sw/gpu") else ("-include", f"{root}/sw/gpu/cuda/cuda.cuh")))
 
 
-def all_sources(root: Path) -> list[Source]:
+def all_sources(root: Path, trees: tuple[str, ...] = BUILD_TREES) -> list[Source]:
     """Every .cpp and .cu file that something compiles."""
-    built = built_sources(root)
+    built = built_sources(root, trees)
     sources = []
     for path in files_under([root / folder for folder in FOLDERS if (root / folder).is_dir()]):
         if path in built:

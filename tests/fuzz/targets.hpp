@@ -10,10 +10,14 @@ namespace systole::fuzz {
 
 void fuzz_csv(std::string_view input);
 void fuzz_elf(std::string_view input);
+void fuzz_firmware(std::string_view input);
 void fuzz_gdb(std::string_view input);
+void fuzz_ini(std::string_view input);
+void fuzz_layers(std::string_view input);
 void fuzz_npy(std::string_view input);
 void fuzz_ptx(std::string_view input);
 void fuzz_quantity(std::string_view input);
+void fuzz_registers(std::string_view input);
 void fuzz_stablehlo(std::string_view input);
 void fuzz_trace(std::string_view input);
 void fuzz_yaml(std::string_view input);

@@ -103,6 +103,7 @@ class Candidate {
     const bool persistent = product.rung == Rung::kWgmma;
     sms_ = std::min(tasks, gpu.sm_count / pair * pair);
     turns_ = ceil_div(tasks, sms_);
+    busy_share_ = real(tasks) / real(turns_ * gpu.sm_count);
     resident_ = persistent ? 1 : std::min<std::uint64_t>(turns_, blocks_on_sm(tile, gpu.sm));
     tiling_.blocks = persistent ? sms_ : rows * columns;
 
@@ -118,10 +119,22 @@ class Candidate {
   const GpuTiling& tiling() const { return tiling_; }
 
   double cycles() const {
-    return overlapped(real(turns_) * (real(tiling_.steps) * step() + ends() / real(resident_)), dram()) + finish();
+    const double cool = main_kernel(1);
+    const double hot_share = std::max(0.0, 1 - gpu_->sm.power_onset.real() / cool);
+    return std::lerp(cool, main_kernel(hot_stretch()), hot_share) + finish();
   }
 
  private:
+  /// With the SMs' cycles so many times as long. L2 and DRAM keep their speed.
+  double main_kernel(double stretch) const {
+    return overlapped(real(turns_) * (real(tiling_.steps) * step(stretch) + ends() / real(resident_)), dram());
+  }
+
+  double hot_stretch() const {
+    const double activity = product_->rung == Rung::kMma ? gpu_->sm.mma_share : 1;
+    return product_->rung < Rung::kMma ? 1 : 1 + gpu_->sm.tensor_slowdown * activity * busy_share_;
+  }
+
   /// What two things take that hide one another, though never perfectly: best where the TMA does the fetching.
   double overlapped(double one, double other) const {
     return std::max(one, other) + (product_->rung == Rung::kWgmma ? 0.03 : 0.1) * std::min(one, other);
@@ -142,7 +155,7 @@ class Candidate {
     return sm.tensor_rate * 2 / element() * (product_->rung == Rung::kMma ? sm.mma_share : 1);
   }
 
-  double step() const {
+  double step(double stretch) const {
     const GpuTile& tile = tiling_.tile;
     const double row_bytes = tile.step * element();
     const double math = double(tile.rows) * tile.columns * tile.step / multiply_adds_per_cycle();
@@ -150,7 +163,8 @@ class Candidate {
     const double port = (live_rows() + live_columns()) * row_bytes / gpu_->l2.port_width.real();
     const double l2 = real(sms_) * (live_rows() / real(across_) + live_columns() / real(down_)) * row_bytes /
                       per_cycle(gpu_->l2.bandwidth);
-    return overlapped(std::max(math, shared), std::max({port, l2, latency() / real((tile.stages - 1) * resident_)}));
+    return overlapped(stretch * std::max(math, shared),
+                      std::max({port, l2, latency() / real((tile.stages - 1) * resident_)}));
   }
 
   /// Filling the ring, which a persistent kernel hides, and storing the tile.
@@ -187,6 +201,7 @@ class Candidate {
   std::uint64_t sms_ = 0;
   std::uint64_t turns_ = 0;     ///< Tasks of the busiest SM.
   std::uint64_t resident_ = 0;  ///< Of those, how many it holds at once.
+  double busy_share_ = 0;
   double patch_rows_ = 0;
   double patch_columns_ = 0;
 };

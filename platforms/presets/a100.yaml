@@ -51,7 +51,7 @@ hbm:
   channels: 80  # published: five stacks of 16 pseudo-channels
   banks: 16  # assumed: with the stack's ranks
   row_size: 1KiB  # published
-  latency: 185ns  # fitted: to 552 cycles for a load that misses L2
+  latency: 145ns  # fitted: to 552 cycles for a load that misses L2
   t_rfc: 640ns  # fitted: to decode attention, which puts reads 5% under the best rate seen
 energy:
   multiply_add_pj: 2.1  # fitted: large products draw 400 W, the power limit

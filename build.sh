@@ -89,6 +89,8 @@ case "${1:-build}" in
   sanitize | fuzz)
     install_missing "${build_packages[@]}" "${test_packages[@]}" "${sanitizer_packages[@]}"
     folder=build/sanitized
+    # SystemC's switches of stack confuse both of these checks.
+    export ASAN_OPTIONS=detect_stack_use_after_return=0:detect_leaks=0
     configure -DCMAKE_CXX_COMPILER=clang++-19 -DSYSTOLE_SANITIZE=ON -DSYSTOLE_TESTS=ON
     if [[ $1 == fuzz ]]; then
       build systole_installed fuzzer

@@ -1,6 +1,11 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(timeout 600)
+if(SYSTOLE_SANITIZE)
+  set(timeout 6000)
+endif()
+
 # SystemC elaborates once, so CTest gives each test a process of its own.
 function(systole_test_binary name pattern)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${pattern})
@@ -13,7 +18,7 @@ function(systole_test_binary name pattern)
   target_compile_options(${name} PRIVATE -O1)
   systole_compile_options(${name})
   systole_join(${name})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT ${timeout})
 endfunction()
 
 systole_test_binary(plain_tests *_test.cpp)
@@ -34,5 +39,5 @@ file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
   add_test(NAME cli.${name} COMMAND ${SYSTOLE_PYTHON} -B -m pytest -q -ra -p no:cacheprovider ${script})
-  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT SYSTOLE=$<TARGET_FILE:systole> TIMEOUT 600)
+  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT SYSTOLE=$<TARGET_FILE:systole> TIMEOUT ${timeout})
 endforeach()

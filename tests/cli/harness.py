@@ -12,10 +12,12 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SYSTOLE = Path(os.environ.get("SYSTOLE", ROOT / "build/bin/systole")).resolve()
+SANITIZED = "SYSTOLE_SANITIZED" in os.environ
+watches_memory = pytest.mark.skipif(SANITIZED, reason="the address sanitizer maps terabytes, and holds on to freed memory")
 
 
 def systole(command, status=0, program=SYSTOLE):
-    done = subprocess.run([program, *shlex.split(command)], capture_output=True, text=True, timeout=120)
+    done = subprocess.run([program, *shlex.split(command)], capture_output=True, text=True, timeout=1200 if SANITIZED else 120)
     assert done.returncode == status, f"systole {command}\n{done.stdout[-2000:]}{done.stderr}"
     return done
 

@@ -5,6 +5,7 @@ import struct
 from pathlib import Path
 
 import pytest
+from harness import SANITIZED
 from sweeps import started
 
 MIB = 2**20
@@ -79,7 +80,8 @@ def test_past_a_limit(case):
             file.truncate(content)
         else:
             file.write(content if isinstance(content, bytes) else content.encode())
-    with started(command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2048 * MIB,) * 2)) as process:
+    cap = None if SANITIZED else lambda: resource.setrlimit(resource.RLIMIT_AS, (2048 * MIB,) * 2)
+    with started(command, preexec_fn=cap) as process:
         message = process.communicate(timeout=100)[1]
     Path(name).unlink()
     assert process.returncode == 2 and name in message and words in message and len(message) < 1000, message[:1000]

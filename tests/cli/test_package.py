@@ -7,7 +7,9 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from harness import ROOT, SYSTOLE, systole
+from harness import ROOT, SANITIZED, SYSTOLE, systole
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="a user's program cannot link the sanitized libraries")
 
 BUILD = SYSTOLE.parents[1]
 PREFIX = BUILD / "examples/prefix"

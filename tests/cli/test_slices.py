@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ROOT, SYSTOLE, Vcd, refusal, report, sets, systole, timing, units
+from harness import ROOT, SYSTOLE, Vcd, refusal, report, sets, systole, timing, units, watches_memory
 from kernels import build, failure, line_of
 
 # One kernel serves most tests. `mode` picks what it does, and `n` is a rank or a size.
@@ -181,6 +181,7 @@ def test_a_slice_that_cannot_be_formed_is_refused(options, words):
     assert words in refusal(f"run k.yaml --json r.json {options}")
 
 
+@watches_memory
 def test_a_slice_too_large_for_the_host_is_refused_with_the_nearest_that_fit():
     command = f"--as={1 << 30} {SYSTOLE} run all-reduce --bytes 4 -p tpu-v5p --slice 16x16x16"
     message = systole(command, status=2, program="prlimit").stderr

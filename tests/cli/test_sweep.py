@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ROOT, SYSTOLE, refusal, report, systole
+from harness import ROOT, SYSTOLE, refusal, report, systole, watches_memory
 from sweeps import ENDLESS_AT_PE, SMALL, child_with, count_rows, is_running, rows_of, small_model, started, wait_for
 
 GRID = f"sweep {SMALL} --vary mxu.rows=16,0,32 --vary m=100,3000 --vary clock=1GHz,1.5GHz --csv s.csv"
@@ -77,6 +77,7 @@ def test_a_language_models_figures_are_columns():
     assert "none to choose among" in refusal(f"run {small_model()} --kernel ring")
 
 
+@watches_memory
 def test_a_point_for_which_the_host_is_too_small_runs_on_a_larger_one():
     command = "sweep all-reduce --bytes 4 --timing-only --set scalar.data_memory=64MiB --vary slice=1,4x5 --csv s.csv"
     systole(f"--as={1 << 30} {SYSTOLE} {command}", status=1, program="prlimit")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import SYSTOLE, Vcd, refusal, report, shared_table, systole, timing, units
+from harness import SYSTOLE, Vcd, refusal, report, shared_table, systole, timing, units, watches_memory
 
 CAPACITY = {"dram-hbm2": 8 << 30, "dram-ddr3": 16 << 30}
 CLEAN = "0x0 READ 0\n0x1fc0 WRITE 3\n0xABC000 READ 900\n"
@@ -92,6 +92,7 @@ def test_a_pipe_plays_as_it_arrives(tail, status):
     assert ("p.trace:4" in done.stderr) == (not Path("report.json").exists()) == (status == 2)
 
 
+@watches_memory
 def test_a_long_trace_needs_no_more_memory_than_a_short_one():
     def peak_kib(count):
         """Read while the run waits for the end of its pipe."""

@@ -23,6 +23,8 @@ constexpr std::array<Address, 12> kBases{
     0,          map::kControl, map::kSemaphores, map::dma(0),      map::mxu(0),      map::kVpu,
     map::kVmem, map::kHbm,     map::kHostDma,    map::kHostMemory, map::kDataMemory, map::dma(1)};
 
+Address from_outside(Address address) { return address < map::kHbm ? core_address(0, address) : address; }
+
 /// SystemC elaborates once, so all inputs share one chip, with a reset between them.
 class Bench : public sc_core::sc_module {
  public:
@@ -39,10 +41,10 @@ class Bench : public sc_core::sc_module {
     return bench;
   }
 
-  static void pass(unsigned nanoseconds) { sc_core::sc_start(nanoseconds, sc_core::SC_NS); }
+  static void pass(double nanoseconds) { sc_core::sc_start(nanoseconds, sc_core::SC_NS); }
 
   void access(Direction direction, Address address, std::uint64_t value, Bytes size = 8_B) {
-    prepare(payload_, direction, address, reinterpret_cast<std::byte*>(&value), size);
+    prepare(payload_, direction, from_outside(address), reinterpret_cast<std::byte*>(&value), size);
     wanted_.notify(sc_core::SC_ZERO_TIME);
     pass(1);
     expect(payload_.get_response_status() != tlm::TLM_INCOMPLETE_RESPONSE);
@@ -71,7 +73,7 @@ class Bench : public sc_core::sc_module {
 
   void poke(Address address, std::span<const std::byte> bytes) {
     std::vector<std::byte> copy(bytes.begin(), bytes.end());
-    prepare(payload_, Direction::kWrite, address, copy.data(), Bytes{copy.size()});
+    prepare(payload_, Direction::kWrite, from_outside(address), copy.data(), Bytes{copy.size()});
     expect(socket_->transport_dbg(payload_) == copy.size());
   }
 
@@ -106,7 +108,7 @@ void fuzz_registers(std::string_view input) {
     const Address address = take_number(input);
     bench.access((kind & 8U) != 0 ? Direction::kRead : Direction::kWrite, address, take_number(input),
                  Bytes{kind % 8 + 1});
-    Bench::pass(kind / 16 * 20 + 1);
+    Bench::pass((kind >> 4U) * 20 + 1);
   }
   Bench::pass(1000);
 }

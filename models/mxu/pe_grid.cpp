@@ -21,7 +21,12 @@ HWY_INLINE hn::Vec<Words> multiply_add(hn::Vec<Floats> activation, hn::Vec<Float
   if constexpr (kArithmetic == Arithmetic::kFloat) {
     return hn::BitCast(du, fused(d, activation, weight, hn::BitCast(d, sum)));
   } else if constexpr (kArithmetic == Arithmetic::kInteger) {
-    return hn::Add(sum, hn::BitCast(du, hn::ConvertTo(hn::RebindToSigned<Floats>{}, hn::Mul(activation, weight))));
+    auto product = hn::Mul(activation, weight);
+#if HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR
+    // Lanes whose result is dropped may hold a NaN, which plain C++ may not convert.
+    product = hn::IfThenZeroElse(hn::IsNaN(product), product);
+#endif
+    return hn::Add(sum, hn::BitCast(du, hn::ConvertTo(hn::RebindToSigned<Floats>{}, product)));
   } else {
     return hn::IfThenElse(hn::Eq(hn::LoadU(du, integer), hn::Zero(du)),
                           multiply_add<Arithmetic::kFloat>(activation, weight, sum, integer),

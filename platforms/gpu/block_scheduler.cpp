@@ -140,7 +140,7 @@ Cycles BlockScheduler::cost_of(const Entry& entry) const {
   }
   const std::array costs{config_.launch.stream, config_.launch.graph, config_.launch.programmatic,
                          config_.launch.collective};
-  const Cycles cost = costs[static_cast<std::size_t>(entry.command.mode)];
+  const Cycles cost = costs[static_cast<std::size_t>(entry.command.mode)] + entry.command.setup;
   return cost - std::min(cost, config_.sm.block_latency);  // The SM adds that.
 }
 

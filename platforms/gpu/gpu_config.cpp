@@ -135,6 +135,8 @@ Schema gpu_schema() {
               .or_default("2us"),
           Setting::quantity("launch.collective", 0_us, 10'000_us, "Likewise to a collective's first instruction")
               .or_default("3.2us"),
+          Setting::quantity("launch.bulk_setup", 0_us, 10'000_us, "What the ring and in-switch kernels add to that")
+              .or_default("0us"),
           Setting::count("sampling_budget", 1000, 1ULL << 50U,
                          "About how many warp instructions of a long kernel a timing-only run simulates")
               .or_default(std::to_string(GpuConfig{}.sampling_budget)),
@@ -172,7 +174,7 @@ GpuConfig gpu_config(const Description& description) {
       .pcie = {sm.clock, description.get<Bandwidth>("pcie.bandwidth"), cycles_of(description, "pcie.latency")},
       .launch = {cycles_of(description, "launch.stream"), cycles_of(description, "launch.graph"),
                  cycles_of(description, "launch.programmatic"), cycles_of(description, "launch.copy"),
-                 cycles_of(description, "launch.collective")},
+                 cycles_of(description, "launch.collective"), cycles_of(description, "launch.bulk_setup")},
       .sampling_budget = description.count("sampling_budget"),
       .cluster = cluster_config(description),
   };

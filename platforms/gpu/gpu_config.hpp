@@ -20,6 +20,7 @@ struct LaunchCosts {
   Cycles programmatic{};  ///< From the moment that the kernel before allows it.
   Cycles copy{};
   Cycles collective{};
+  Cycles bulk_setup{};  ///< What a library of collectives adds to that, to prepare its rings or the switch for bulk.
 };
 
 /// The links between one GPU and a switch.

@@ -48,6 +48,7 @@ struct StreamCommand {
   std::function<void(Cycles)> on_finished{};
   Shortcuts shortcuts = Shortcuts::kSample;
   std::size_t likeness = 0;  ///< Unless it is 0, it may take the record of an earlier kernel with the same number.
+  Cycles setup{};            ///< What a kernel takes to start, beyond the cost of its mode.
 };
 
 /// What became of a command.

@@ -33,10 +33,11 @@ l2:
 launch:
   stream: 2.6us  # published
   graph: 1.3us  # published
-  collective: 6.3us  # fitted: to NCCL's smallest messages
+  collective: 7us  # fitted: to NCCL's smallest messages
+  bulk_setup: 7.4us  # derived: NCCL's tuning has base latencies of 14 us for LL128 and 6.6 us for LL
 nvlink:
   bandwidth: 300GB/s  # published
-  latency: 900ns  # fitted: to NCCL's time for a step round a ring
+  latency: 800ns  # fitted: to NCCL's time for a step round a ring
   overhead: 36B  # fitted: to NCCL's largest messages
   domain: 8  # published
   switch_reduces: false  # published

@@ -37,6 +37,7 @@ launch:
   stream: 2.4us  # published
   graph: 1.3us  # published
   collective: 3.2us  # fitted: to NCCL's smallest messages
+  bulk_setup: 7.4us  # derived: NCCL's tuning has base latencies of 14 us for LL128 and 6.6 us for LL
 nvlink:
   bandwidth: 450GB/s  # published
   latency: 700ns  # fitted: to NCCL's time for a step round a ring

@@ -224,6 +224,20 @@ def test_a_collective_waits_for_its_launch():
     assert late - early == pytest.approx(7, abs=0.1)
 
 
+@pytest.mark.parametrize("kernel, added", [("ring", 7), ("in-switch", 7), ("low-latency", 0)])
+def test_only_the_bulk_protocols_wait_for_their_setup(kernel, added):
+    run = f"all-gather {SMALL} --slice 2 --bytes 64 --kernel {kernel}"
+    early, late = (time_of(f"{run} --set launch.bulk_setup={us}us") for us in (2, 9))
+    assert late - early == pytest.approx(added, abs=0.1)
+
+
+def test_the_planner_weighs_the_setup():
+    run = f"all-gather {SMALL} --slice 2 --bytes 2MiB --timing-only --set nvlink.switch_reduces=false"
+    free, dear = (" ".join(report(f"{run} --set launch.bulk_setup={us}us")["notes"]) for us in (0, 100))
+    assert "the ring kernel" in free
+    assert "the low-latency kernel" in dear
+
+
 def test_one_slow_gpu_holds_a_ring_back():
     slow = "--set nvlink.slow_gpu=2 --set nvlink.slowdown=450 --set nvlink.overhead=0B"
     result = report(f"all-gather {SMALL} --slice 3 --bytes 300KiB --kernel ring {slow} --timing-only")

@@ -191,6 +191,7 @@ ELSEWHERE = {
     "launch.programmatic": "test_a_programmatic_launch_overlaps_the_kernel_before_and_sees_its_results",
     "quantum": "test_the_quantum_changes_the_interleaving_but_hardly_the_time",
     "launch.collective": "test_a_collective_waits_for_its_launch",
+    "launch.bulk_setup": "test_only_the_bulk_protocols_wait_for_their_setup",
     **{f"{medium}.{key}": "test_stores_go_at_the_links_rate_less_its_overhead"
        for medium in ("nvlink", "infiniband") for key in ("bandwidth", "payload", "overhead")},
     **{f"{medium}.latency": "test_a_flag_takes_the_links_latency" for medium in ("nvlink", "infiniband")},

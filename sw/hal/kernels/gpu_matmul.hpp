@@ -69,10 +69,13 @@ struct WgmmaTile {
 
 /// X(rows, columns, round)
 #define SYSTOLE_WGMMA_TILES_OF_ALL_TYPES(X) X(128, 256, 4) X(96, 128, 3) X(16, 64, 1)
-#define SYSTOLE_WGMMA_TILES(X)        \
-  SYSTOLE_WGMMA_TILES_OF_ALL_TYPES(X) \
-  X(192, 256, 6)                      \
-  X(176, 256, 6)                      \
-  X(160, 256, 2) X(144, 256, 3) X(208, 128, 4) X(176, 128, 4) X(144, 128, 3) X(128, 128, 4) X(112, 64, 4) X(48, 64, 3)
+// clang-format off
+#define SYSTOLE_WGMMA_TILES(X)                                \
+  SYSTOLE_WGMMA_TILES_OF_ALL_TYPES(X)                         \
+  X(192, 256, 6) X(176, 256, 6) X(160, 256, 2) X(144, 256, 3) \
+  X(240, 128, 4) X(224, 128, 4) X(208, 128, 4) X(192, 128, 4) \
+  X(176, 128, 4) X(160, 128, 4) X(144, 128, 3) X(128, 128, 4) \
+  X(112, 64, 4) X(48, 64, 3)
+// clang-format on
 
 }  // namespace systole::hal::gpu_matmul

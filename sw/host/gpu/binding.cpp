@@ -84,6 +84,7 @@ class Binder {
       StreamCommand& command = commands.emplace_back(StreamCommand{NoWork{}, step.stream, step.mode, step.after});
       command.shortcuts = step.shortcuts;
       command.likeness = step.likeness;
+      command.setup = step.setup;
       const GpuWork& work = step.work_of(rank);
       if (const auto* call = std::get_if<KernelCall>(&work)) {
         command.work = launch_of(step, *call);

@@ -36,7 +36,7 @@ class PhaseEstimates {
   double bulk() const {
     const CollectiveLayout layout = layout_of(gpu_, phase_, GpuCollective::Kernel::kRingBulk);
     const double hop = 5 * latency_ + 5 * l2_;
-    return latency_ + real(phase_.hops()) * overlapped(real(layout.rounds) * hop, sending());
+    return setup() + latency_ + real(phase_.hops()) * overlapped(real(layout.rounds) * hop, sending());
   }
 
   /// Every piece crosses a GPU's link to be summed, and every piece to be handed out; requests to read go the other
@@ -48,10 +48,12 @@ class PhaseEstimates {
     const double requests = both ? links.overhead.real() / (links.packet + links.overhead).real() : 0;
     const double pieces = phase_.members() * (1 + requests) + (both ? 1 : 0);
     const double round = (both ? 7 : 5) * latency_ + 6 * l2_;
-    return latency_ + (both ? 10 : 7) * l2_ + overlapped(real(layout.rounds) * round, pieces * sending());
+    return setup() + latency_ + (both ? 10 : 7) * l2_ + overlapped(real(layout.rounds) * round, pieces * sending());
   }
 
  private:
+  double setup() const { return gpu_.launch.bulk_setup.real(); }
+
   /// Of one member's part, over the slowest link.
   double sending() const { return phase_.piece.real() * real(phase_.segments) * per_byte_; }
 

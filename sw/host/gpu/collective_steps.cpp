@@ -23,7 +23,7 @@ constexpr double kRateOfBlock = 14e9;
 constexpr double kFewestBlocks = 8;
 
 // With so many blocks, these cover the time from one of a channel's chunks to its next.
-constexpr std::uint64_t kBulkChunk = 16384;
+constexpr std::uint64_t kBulkChunk = 24576;
 constexpr std::uint64_t kLowLatencyChunk = 2048;
 constexpr std::uint64_t kStagedChunks = 12288;  ///< Of all members together.
 
@@ -188,6 +188,7 @@ std::string CollectiveSteps::launch(const CollectivePhase& phase, CollectiveKern
     }
   }
   append(phase.name, std::move(by_rank));
+  steps().back().setup = low_latency ? Cycles{} : gpu_.launch.bulk_setup;
   return sharing_note(layout.blocks, layout.rounds, layout.chunk);
 }
 

@@ -144,6 +144,7 @@ struct GpuStep {
   Shortcuts shortcuts = Shortcuts::kSample;
   bool shares_row = false;   ///< The report counts it with the step before.
   std::size_t likeness = 0;  ///< See StreamCommand.
+  Cycles setup{};            ///< Likewise.
 
   const GpuWork& work_of(unsigned rank) const { return by_rank.empty() ? work : by_rank[rank]; }
 };

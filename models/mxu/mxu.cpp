@@ -139,9 +139,13 @@ void Mxu::write_back(Cycles now) {
         add_sums(strip.sum_type, strip.staging.bytes(), strip.sums.bytes());
         strip_pool_.give_back(strip.staging);
       }
-      strip.staging = strip_pool_.take(strip.ranges.c.size());
-      store_sums(strip.sum_type, strip.sums.bytes(), strip.out_type, strip.staging.bytes());
-      strip.ticket = port().write(strip.ranges.c, strip.staging.bytes(), strip.command);
+      const bool in_place = strip.sum_type == DataType::kF32 && strip.out_type == DataType::kF32;
+      if (!in_place) {
+        strip.staging = strip_pool_.take(strip.ranges.c.size());
+      }
+      const std::span<std::byte> c = (in_place ? strip.sums : strip.staging).bytes();
+      store_sums(strip.sum_type, strip.sums.bytes(), strip.out_type, c);
+      strip.ticket = port().write(strip.ranges.c, c, strip.command);
       strip.stage = Strip::Stage::kWriting;
     }
     if (!port().done(strip.ticket)) {
@@ -177,7 +181,6 @@ void Mxu::fetch_fold(Cycles now) {
     const DataType out_type = walked_->as<hal::MxuCommand>().out_type;
     Strip& strip = strips_.emplace_back(Strip{walk_->strip(), walked_->id, hal::sum_type(step.fold.type), out_type});
     strip.sums = strip_pool_.take(strip.ranges.sums);
-    std::ranges::fill(strip.sums.bytes(), std::byte{});
   }
   walk_->advance();
 
@@ -188,8 +191,8 @@ void Mxu::fetch_fold(Cycles now) {
   step.fold.sums = strips_.back().sums.bytes();
   port().read(step.b, b.bytes(), walked_->id);
   const MemoryPort::Ticket fetched = port().read(step.a, a.bytes(), walked_->id);
-  next_ = {step.fold,    std::move(a), std::move(b), fetched, step.closes_strip ? &strips_.back() : nullptr,
-           opens_command};
+  next_ = {step.fold,     std::move(a),    std::move(b), fetched, step.closes_strip ? &strips_.back() : nullptr,
+           opens_command, step.opens_strip};
 }
 
 std::optional<State> Mxu::obstacle(Cycles now) const {
@@ -201,6 +204,9 @@ std::optional<State> Mxu::obstacle(Cycles now) const {
 
 void Mxu::start_fold(Cycles now) {
   const Fold& fold = next_->fold;
+  if (next_->opens_strip) {
+    std::ranges::fill(fold.sums, std::byte{});  // No sooner, so that the product finds them in the host's cache.
+  }
   array_->start(fold);
   if (next_->opens_command && now > walked_->started && state() != State::kMemory) {
     hold(walked_->id);

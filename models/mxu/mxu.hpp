@@ -44,6 +44,7 @@ class Mxu : public CommandUnit {
     MemoryPort::Ticket fetched;
     Strip* closes;  ///< The strip whose last fold this is, if any.
     bool opens_command;
+    bool opens_strip;
   };
 
   std::optional<std::string> decode(Command& command) const override;

@@ -21,6 +21,7 @@ constexpr bool can_store_sums(DataType sum_type, DataType out) {
 }
 
 /// The way out of the accumulator: one rounding, i8 saturates, and NaNs become canonical even in f32.
+/// From f32 to f32, the two may be one buffer.
 void store_sums(DataType sum_type, std::span<const std::byte> sums, DataType out, std::span<std::byte> destination);
 
 }  // namespace systole

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <systole/base/member_settings.hpp>
 #include <systole/base/unit_settings.hpp>
 #include <systole/common/errors.hpp>
 #include <systole/hal/memory_map.hpp>
@@ -8,41 +9,36 @@ namespace systole {
 namespace {
 
 template <class T>
-struct HbmSetting {
-  std::string_view name;
-  T DramConfig::* member;
-  T least;
-  T most;
-  std::string_view about;
-};
+using HbmSetting = MemberSetting<DramConfig, T>;
 
 constexpr HbmSetting<unsigned> kHbmCounts[] = {
-    {"channels", &DramConfig::channels, 1, 1024, "Independent channels, which share the bandwidth equally"},
-    {"ranks", &DramConfig::ranks, 1, 8, "Ranks in a channel; a power of two"},
-    {"bank_groups", &DramConfig::bank_groups, 1, 16, "Bank groups in a rank; a power of two"},
-    {"banks", &DramConfig::banks, 1, 64, "Banks in a group; a power of two"},
-    {"queue_depth", &DramConfig::queue_depth, 1, 4096, "Bursts that may wait at a channel"},
-    {"write_batch", &DramConfig::write_batch, 1, 4096, "Bursts that a channel writes before it turns back to reading"},
+    {"hbm.channels", &DramConfig::channels, 1, 1024, "Independent channels, which share the bandwidth equally"},
+    {"hbm.ranks", &DramConfig::ranks, 1, 8, "Ranks in a channel; a power of two"},
+    {"hbm.bank_groups", &DramConfig::bank_groups, 1, 16, "Bank groups in a rank; a power of two"},
+    {"hbm.banks", &DramConfig::banks, 1, 64, "Banks in a group; a power of two"},
+    {"hbm.queue_depth", &DramConfig::queue_depth, 1, 4096, "Bursts that may wait at a channel"},
+    {"hbm.write_batch", &DramConfig::write_batch, 1, 4096,
+     "Bursts that a channel writes before it turns back to reading"},
 };
 
 constexpr HbmSetting<Bytes> kHbmSizes[] = {
-    {"row_size", &DramConfig::row_size, 64_B, 64_KiB, "One open row of a bank; a power of two"},
-    {"burst", &DramConfig::burst, 8_B, 1_KiB, "The least that a channel moves; a power of two"},
+    {"hbm.row_size", &DramConfig::row_size, 64_B, 64_KiB, "One open row of a bank; a power of two"},
+    {"hbm.burst", &DramConfig::burst, 8_B, 1_KiB, "The least that a channel moves; a power of two"},
 };
 
 constexpr HbmSetting<Picoseconds> kHbmTimes[] = {
-    {"latency", &DramConfig::latency, 0_ns, 100_us, "Controller and interconnect, there and back"},
-    {"turnaround", &DramConfig::turnaround, 0_ns, 10_us, "Idle bus from reading to writing and back"},
-    {"t_cl", &DramConfig::t_cl, 0_ns, 10_us, "From a read to its data"},
-    {"t_rcd", &DramConfig::t_rcd, 0_ns, 10_us, "From an activate to a read or write"},
-    {"t_rp", &DramConfig::t_rp, 0_ns, 10_us, "From a precharge to an activate"},
-    {"t_ras", &DramConfig::t_ras, 0_ns, 10_us, "From an activate to a precharge"},
-    {"t_wr", &DramConfig::t_wr, 0_ns, 10_us, "From a write to a precharge"},
-    {"t_rrd_s", &DramConfig::t_rrd_s, 0_ns, 10_us, "Between activates in a rank"},
-    {"t_rrd_l", &DramConfig::t_rrd_l, 0_ns, 10_us, "Between activates in a bank group"},
-    {"t_faw", &DramConfig::t_faw, 0_ns, 10_us, "A rank takes four activates in this time"},
-    {"t_rfc", &DramConfig::t_rfc, 0_ns, 10_us, "One refresh"},
-    {"t_refi", &DramConfig::t_refi, 100_ns, 1000_us, "From one refresh to the next"},
+    {"hbm.latency", &DramConfig::latency, 0_ns, 100_us, "Controller and interconnect, there and back"},
+    {"hbm.turnaround", &DramConfig::turnaround, 0_ns, 10_us, "Idle bus from reading to writing and back"},
+    {"hbm.t_cl", &DramConfig::t_cl, 0_ns, 10_us, "From a read to its data"},
+    {"hbm.t_rcd", &DramConfig::t_rcd, 0_ns, 10_us, "From an activate to a read or write"},
+    {"hbm.t_rp", &DramConfig::t_rp, 0_ns, 10_us, "From a precharge to an activate"},
+    {"hbm.t_ras", &DramConfig::t_ras, 0_ns, 10_us, "From an activate to a precharge"},
+    {"hbm.t_wr", &DramConfig::t_wr, 0_ns, 10_us, "From a write to a precharge"},
+    {"hbm.t_rrd_s", &DramConfig::t_rrd_s, 0_ns, 10_us, "Between activates in a rank"},
+    {"hbm.t_rrd_l", &DramConfig::t_rrd_l, 0_ns, 10_us, "Between activates in a bank group"},
+    {"hbm.t_faw", &DramConfig::t_faw, 0_ns, 10_us, "A rank takes four activates in this time"},
+    {"hbm.t_rfc", &DramConfig::t_rfc, 0_ns, 10_us, "One refresh"},
+    {"hbm.t_refi", &DramConfig::t_refi, 100_ns, 1000_us, "From one refresh to the next"},
 };
 
 struct VpuSlotSetting {
@@ -58,23 +54,6 @@ constexpr VpuSlotSetting kVpuSlots[] = {
     {"transcendental", &VpuConfig::transcendental, "Exponentials, reciprocals and the like"},
     {"cross_lane", &VpuConfig::cross_lane, "Reductions, rotations, transposes and broadcasts"},
 };
-
-std::string hbm_key(std::string_view name) { return fmt::format("hbm.{}", name); }
-
-template <class Q, std::size_t N>
-void declare_quantities(const HbmSetting<Q> (&table)[N], std::vector<Setting>& settings) {
-  for (const auto& row : table) {
-    settings.push_back(Setting::quantity(hbm_key(row.name), row.least, row.most, row.about)
-                           .or_default(to_text(SettingValue{DramConfig{}.*row.member})));
-  }
-}
-
-template <class Q, std::size_t N>
-void read_quantities(const HbmSetting<Q> (&table)[N], const Description& description, DramConfig& config) {
-  for (const auto& row : table) {
-    config.*row.member = description.get<Q>(hbm_key(row.name));
-  }
-}
 
 }  // namespace
 
@@ -181,12 +160,9 @@ std::vector<Setting> hbm_settings() {
       Setting::boolean("hbm.hashing", "Whether high address bits help to choose the channel and the bank")
           .or_default("true"),
   };
-  for (const auto& row : kHbmCounts) {
-    settings.push_back(Setting::count(hbm_key(row.name), row.least, row.most, row.about)
-                           .or_default(std::to_string(DramConfig{}.*row.member)));
-  }
-  declare_quantities(kHbmSizes, settings);
-  declare_quantities(kHbmTimes, settings);
+  declare_members(kHbmCounts, settings);
+  declare_members(kHbmSizes, settings);
+  declare_members(kHbmTimes, settings);
   return settings;
 }
 
@@ -194,16 +170,14 @@ DramConfig hbm_config(const Description& description) {
   DramConfig config{.size = description.get<Bytes>("hbm.size"),
                     .bandwidth = description.get<Bandwidth>("hbm.bandwidth"),
                     .hashing = description.boolean("hbm.hashing")};
-  for (const auto& row : kHbmCounts) {
-    config.*row.member = small_count(description, hbm_key(row.name));
-  }
-  read_quantities(kHbmSizes, description, config);
-  read_quantities(kHbmTimes, description, config);
+  read_members(kHbmCounts, description, config);
+  read_members(kHbmSizes, description, config);
+  read_members(kHbmTimes, description, config);
   try {
     validate(config);
   } catch (const InputError& error) {
     const std::string_view text = error.what();
-    const std::string key = hbm_key(text.substr(0, text.find_first_of(" :")));
+    const std::string key = fmt::format("hbm.{}", text.substr(0, text.find_first_of(" :")));
     throw InputError(
         fmt::format("{}: hbm.{}", description.has(key) ? description.entry(key).origin : description.name, text));
   }

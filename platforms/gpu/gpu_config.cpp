@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <systole/base/member_settings.hpp>
 #include <systole/base/unit_settings.hpp>
 #include <systole/common/errors.hpp>
 #include <systole/cost/cost_settings.hpp>
@@ -11,13 +12,7 @@ namespace systole {
 namespace {
 
 template <class T>
-struct SmSetting {
-  std::string_view key;
-  T SmConfig::* member;
-  T least;
-  T most;
-  std::string_view about;
-};
+using SmSetting = MemberSetting<SmConfig, T>;
 
 constexpr SmSetting<unsigned> kSmCounts[] = {
     {"sm.architecture", &SmConfig::architecture, 80, 90, "The compute capability, which decides what PTX it runs"},
@@ -60,31 +55,14 @@ constexpr SmSetting<Cycles> kSmLatencies[] = {
      "How far SMs may drift apart. Smaller interleaves more finely; larger simulates faster"},
 };
 
-template <class Q, std::size_t N>
-void declare_sm_quantities(const SmSetting<Q> (&table)[N], std::vector<Setting>& settings) {
-  for (const auto& row : table) {
-    settings.push_back(Setting::quantity(row.key, row.least, row.most, row.about)
-                           .or_default(to_text(SettingValue{SmConfig{}.*row.member})));
-  }
-}
-
-template <class Q, std::size_t N>
-void read_sm_quantities(const SmSetting<Q> (&table)[N], const Description& description, SmConfig& config) {
-  for (const auto& row : table) {
-    config.*row.member = description.get<Q>(row.key);
-  }
-}
-
 SmConfig sm_config(const Description& description) {
   SmConfig sm{.clock = description.get<Frequency>("clock"),
               .mma_share = description.ratio("tensor.mma_share"),
               .tensor_slowdown = description.ratio("power.tensor_slowdown"),
               .power_onset = cycles_of(description, "power.onset")};
-  for (const auto& row : kSmCounts) {
-    sm.*row.member = small_count(description, row.key);
-  }
-  read_sm_quantities(kSmSizes, description, sm);
-  read_sm_quantities(kSmLatencies, description, sm);
+  read_members(kSmCounts, description, sm);
+  read_members(kSmSizes, description, sm);
+  read_members(kSmLatencies, description, sm);
   return sm;
 }
 
@@ -103,12 +81,9 @@ void refuse_contradictions(const Description& description, const GpuConfig& gpu)
 
 Schema gpu_schema() {
   std::vector<Setting> settings{clock_setting(), Setting::count("sm.count", 1, kMostSms, "SMs on a chip")};
-  for (const auto& row : kSmCounts) {
-    settings.push_back(
-        Setting::count(row.key, row.least, row.most, row.about).or_default(std::to_string(SmConfig{}.*row.member)));
-  }
-  declare_sm_quantities(kSmSizes, settings);
-  declare_sm_quantities(kSmLatencies, settings);
+  declare_members(kSmCounts, settings);
+  declare_members(kSmSizes, settings);
+  declare_members(kSmLatencies, settings);
   const Bandwidth slowest{1'000'000};
   settings.insert(
       settings.end(),

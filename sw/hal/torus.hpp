@@ -10,7 +10,6 @@ inline constexpr unsigned kAxes = 3;
 inline constexpr unsigned kPorts = 2 * kAxes;
 constexpr unsigned port_of(unsigned axis, bool backwards) { return 2 * axis + (backwards ? 1 : 0); }
 constexpr unsigned axis_of(unsigned port) { return port / 2; }
-constexpr unsigned opposite_of(unsigned port) { return port ^ 1U; }
 
 struct Coordinates {
   uint32_t at[kAxes]{};

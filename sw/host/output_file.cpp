@@ -7,12 +7,12 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <optional>
 #include <streambuf>
 #include <system_error>
 #include <systole/common/errors.hpp>
+#include <systole/common/parsed_number.hpp>
 #include <systole/host/output_file.hpp>
 #include <vector>
 
@@ -101,11 +101,8 @@ class DescriptorBuffer : public std::streambuf {
 /// N, if the path is this process's /dev/fd/N.
 std::optional<int> descriptor_named(const fs::path& path) {
   std::error_code error;
-  const std::string name = path.filename().string();
-  int number = 0;
-  const auto [end, failure] = std::from_chars(name.data(), name.data() + name.size(), number);
-  if (failure == std::errc{} && end == name.data() + name.size() &&
-      fs::equivalent(path.parent_path(), "/dev/fd", error)) {
+  if (const auto number = parsed_number<int>(path.filename().string());
+      number && fs::equivalent(path.parent_path(), "/dev/fd", error)) {
     return number;
   }
   return std::nullopt;

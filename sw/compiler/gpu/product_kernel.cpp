@@ -6,6 +6,7 @@
 #include <systole/compiler/gpu/code/element_walk.hpp>
 #include <systole/compiler/gpu/code/expression_code.hpp>
 #include <systole/compiler/gpu/product_kernel.hpp>
+#include <systole/compiler/graph/access.hpp>
 #include <systole/host/matmul/gpu_matmul_tiling.hpp>
 #include <systole/sm/kernel_launch.hpp>
 
@@ -54,7 +55,7 @@ class Factor {
         outer_axis_(product.batch.size() + (k_last ? 0 : k_.size())),
         k_axis_(product.batch.size() + (k_last ? outer.size() : 0)),
         held_(tile_type(product.type)) {
-    const Shape shape = k_last ? joined({&product.batch, &outer, &k_}) : joined({&product.batch, &k_, &outer});
+    const Shape shape = k_last ? end_to_end(product.batch, outer, k_) : end_to_end(product.batch, k_, outer);
     const std::size_t last_k = k_axis_ + k_.size() - 1;
     const std::size_t last_outer = outer_axis_ + outer.size() - 1;
     const auto merit = [&](std::size_t axis) {
@@ -142,7 +143,7 @@ class ProductKernel {
 
     ExpressionCode code(out_, product_.epilogue);
     BoundView target = out_.bind(product_.out);
-    target.start = target.moved(out_.block(1) * element_count(joined({&product_.batch, &product_.m, &product_.n})));
+    target.start = target.moved(out_.block(1) * element_count(end_to_end(product_.batch, product_.m, product_.n)));
     const std::uint64_t run =
         run_along(target.steps.size() - 1, product_.n.back(), reaches_of(buffers_, product_.epilogue, product_.out));
     const std::uint64_t pieces =
@@ -249,14 +250,6 @@ std::optional<GpuTile> fitted_tile(const SmConfig& sm, ProductTiling& tiling, co
 }
 
 }  // namespace
-
-Shape joined(std::initializer_list<const Shape*> shapes) {
-  Shape all;
-  for (const Shape* shape : shapes) {
-    all.insert(all.end(), shape->begin(), shape->end());
-  }
-  return all;
-}
 
 std::string ProductTiling::text() const {
   return fmt::format("product on {}, tiles of m {}, n {}, k {}, in {} stages", unit_name(unit), rows, columns,

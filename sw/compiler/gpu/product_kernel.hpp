@@ -29,7 +29,4 @@ ProductTiling tile_product(const Launches& launches, const ProductStep& product)
 /// If k is split, each part stores its result just after that of the part before.
 KernelCall product_kernel(std::span<const Stored> buffers, const ProductStep& product, const ProductTiling& tiling);
 
-/// One after another.
-Shape joined(std::initializer_list<const Shape*> shapes);
-
 }  // namespace systole::compiler::cuda

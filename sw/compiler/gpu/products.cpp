@@ -14,7 +14,7 @@ namespace {
 /// along the second.
 std::optional<GpuMatrix> as_matrix(const Launches& launches, const View& view, const Shape& batch, const Shape& first,
                                    const Shape& second, bool turned) {
-  Shape shape = joined({&batch, &first, &second});
+  Shape shape = end_to_end(batch, first, second);
   std::array groups{batch.size(), first.size(), second.size()};
   Strides strides = view.strides;
   coalesce(shape, groups, std::array{&strides});
@@ -71,7 +71,7 @@ std::optional<ShippedProduct> shipped_product(const Launches& launches, const Pr
 
 /// Where a kernel leaves the sums of the parts of k, in rows of `pitch`. It is over the axes of the step's result.
 View sums_of(Launches& launches, const ProductStep& step, std::uint64_t parts, std::uint64_t pitch) {
-  const Shape rows = joined({&step.batch, &step.m});
+  const Shape rows = end_to_end(step.batch, step.m);
   View sums = launches.scratch(hal::sum_type(step.type), {parts, element_count(rows), pitch});
   sums.strides = Strides::dense(rows);
   std::ranges::for_each(sums.strides.steps, [&](std::int64_t& one) { one *= static_cast<std::int64_t>(pitch); });
@@ -91,7 +91,7 @@ void add_finish(Launches& launches, const ProductStep& step, const View& sums, s
                      {Instruction::Kind::kApply, type, ScalarOp::kAdd, {total, append_load(expression, type, next)}});
     }
   });
-  add_elementwise(launches, joined({&step.batch, &step.m, &step.n}), std::move(finish), step.out);
+  add_elementwise(launches, end_to_end(step.batch, step.m, step.n), std::move(finish), step.out);
 }
 
 void add_shipped(Launches& launches, const ProductStep& step, const ShippedProduct& shipped) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <numeric>
 #include <systole/compiler/graph/access.hpp>
 
 namespace systole::compiler {
@@ -126,8 +127,13 @@ void coalesce(Shape& shape, std::span<std::size_t> groups, std::span<Strides* co
   }
 }
 
-std::vector<std::size_t> axes_besides(std::size_t rank, const std::vector<std::size_t>& some,
-                                      const std::vector<std::size_t>& more) {
+Axes axes_from(std::size_t first, std::size_t count) {
+  Axes axes(count);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Axes axes_besides(std::size_t rank, const Axes& some, const Axes& more) {
   std::vector<std::size_t> others;
   for (std::size_t axis = 0; axis < rank; ++axis) {
     if (std::ranges::count(some, axis) + std::ranges::count(more, axis) == 0) {

@@ -45,9 +45,14 @@ std::vector<T> picked(const std::vector<T>& items, std::span<const std::size_t> 
   return result;
 }
 
+/// `count` of them, from `first` on.
+Axes axes_from(std::size_t first, std::size_t count);
+
+/// first, first + 1, ..., end - 1.
+inline Axes axes_between(std::size_t first, std::size_t end) { return axes_from(first, end - first); }
+
 /// The axes of that many that are in neither list, in order.
-std::vector<std::size_t> axes_besides(std::size_t rank, const std::vector<std::size_t>& some,
-                                      const std::vector<std::size_t>& more = {});
+Axes axes_besides(std::size_t rank, const Axes& some, const Axes& more = {});
 
 template <class T>
 std::vector<T> end_to_end(std::vector<T> first, const std::vector<T>& second, const std::vector<T>& third = {}) {

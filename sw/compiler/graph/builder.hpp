@@ -10,7 +10,6 @@
 namespace systole::compiler {
 
 using Values = std::vector<Value>;
-using Axes = std::vector<std::size_t>;
 
 /// Makes a Graph. It folds constants, joins views, and gives the same Value for the same work. Tensors may be empty.
 /// Operands that do not fit an operation throw InputError, which names no place.

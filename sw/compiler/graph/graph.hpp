@@ -12,6 +12,8 @@
 // convolution, for one, is a kDot of a kView. Make it with a Builder.
 namespace systole::compiler {
 
+using Axes = std::vector<std::size_t>;
+
 /// A node's index. Operands come before their users.
 enum class Value : std::uint32_t {};
 

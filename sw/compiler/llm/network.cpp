@@ -1,19 +1,11 @@
 // Weights, caches, the optimiser, and the dense parts of a layer.
 #include <algorithm>
-#include <numeric>
+#include <systole/compiler/graph/access.hpp>
 #include <systole/compiler/llm/network.hpp>
 #include <systole/host/attention/attention_problem.hpp>
 
 namespace systole::compiler::llm {
-namespace {
-
-Axes first_axes(std::size_t count) {
-  Axes axes(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
-}  // namespace
+namespace {}  // namespace
 
 Network::Network(const ModelConfig& its_model, const Scenario& its_scenario)
     : model(its_model), scenario(its_scenario), random(its_scenario.seed) {}
@@ -80,7 +72,7 @@ Graph Network::finish() && {
 
 Value Network::along_rows(ScalarOp op, Value x) {
   const Shape shape = builder.shape(x);
-  return builder.broadcast(builder.reduce(real(x), op, {shape.size() - 1}), shape, first_axes(shape.size() - 1));
+  return builder.broadcast(builder.reduce(real(x), op, {shape.size() - 1}), shape, axes_from(0, shape.size() - 1));
 }
 
 Value Network::along_columns(Value vector, const Shape& shape) {
@@ -88,7 +80,7 @@ Value Network::along_columns(Value vector, const Shape& shape) {
 }
 
 Value Network::column_sums(Value x) {
-  return builder.reduce(real(x), ScalarOp::kAdd, first_axes(builder.shape(x).size() - 1));
+  return builder.reduce(real(x), ScalarOp::kAdd, axes_from(0, builder.shape(x).size() - 1));
 }
 
 Value Network::softmax(Value x) {
@@ -153,7 +145,7 @@ Flow Network::norm(const std::string& name, Value x) {
     const Value sum = builder.reduce(y, ScalarOp::kAdd, {shape.size() - 1});
     return apply(ScalarOp::kMul, sum, 1 / static_cast<double>(shape.back()));
   };
-  const auto spread = [this, shape](Value y) { return builder.broadcast(y, shape, first_axes(shape.size() - 1)); };
+  const auto spread = [this, shape](Value y) { return builder.broadcast(y, shape, axes_from(0, shape.size() - 1)); };
   const auto centred = [=, this](Value y) {
     return model.layer_norm ? apply(ScalarOp::kSub, y, spread(mean(real(y)))) : y;
   };

@@ -1,22 +1,14 @@
 // Recognises attention, however its axes are laid out, by following one index from the second product back to the
 // first.
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 #include <set>
-#include <systole/compiler/graph/access.hpp>
+#include <systole/compiler/passes/attention_space.hpp>
+#include <systole/compiler/passes/causal_mask.hpp>
 #include <systole/compiler/passes/rewrite.hpp>
 
 namespace systole::compiler {
 namespace {
-
-/// The element of a value that each index of the space reads.
-struct Traced {
-  Value value{};
-  Strides at{};
-
-  bool operator==(const Traced&) const = default;
-};
 
 /// What the scores go through between the two products.
 struct ScoreChain {
@@ -30,21 +22,14 @@ struct ScoreChain {
   std::set<Value> inner{};  ///< The nodes that hold scores or their sums.
 };
 
-/// The space's axes are the second product's own, then the keys, then the first product's summed axis.
-class AttentionMatcher {
+class AttentionMatcher : AttentionSpace {
  public:
   /// With a divisor, over the product's axes, the weights are not yet divided by their sum.
   AttentionMatcher(const Rewriting& rewriting, Value dot, std::size_t side, std::optional<Traced> divisor)
-      : rewriting_(rewriting),
-        graph_(rewriting.old),
-        dot_(dot),
-        side_(side),
-        space_(graph_[dot].shape),
-        divisor_(std::move(divisor)) {
+      : AttentionSpace(rewriting, dot), dot_(dot), side_(side), divisor_(std::move(divisor)) {
     const Node& node = graph_[dot];
     const Shape& a = graph_[node.operands[0]].shape;
     const std::size_t first_n = a.size() - 1;
-    space_.insert(space_.end(), {a.back(), 1});
     if (divisor_) {
       divisor_->at.steps.resize(space_.size());
     }
@@ -80,37 +65,6 @@ class AttentionMatcher {
   }
 
  private:
-  std::size_t key_axis() const { return space_.size() - 2; }
-
-  std::optional<Strides> composed(const Strides& at, const Shape& shape, const Strides& layout) {
-    Composed result = compose(space_, at, shape, layout);
-    if (result.split && result.split->axis < key_axis()) {
-      split_ = split_.value_or(*result.split);
-    }
-    return std::move(result.strides);
-  }
-
-  /// With `inner`, also past conversions between floats, and notes what it passes.
-  Traced past_views(Traced x, std::set<Value>* inner = nullptr) {
-    for (;; x.value = graph_[x.value].operands[0]) {
-      const Node& node = graph_[x.value];
-      if (inner != nullptr) {
-        inner->insert(x.value);
-      }
-      if (auto at = is_fixed_view(node) ? composed(x.at, node.shape, node.strides) : std::nullopt) {
-        x.at = std::move(*at);
-      } else if (inner == nullptr || !is(x, ScalarOp::kConvert) || !hal::is_float(graph_[node.operands[0]].type)) {
-        return x;
-      }
-    }
-  }
-
-  bool is(const Traced& x, ScalarOp op) const {
-    return graph_[x.value].kind == NodeKind::kMap && graph_[x.value].op == op;
-  }
-  Traced operand(const Traced& x, std::size_t index) const { return {graph_[x.value].operands[index], x.at}; }
-  std::optional<double> constant(const Traced& x) const { return rewriting_.builder.known(rewriting_(x.value)); }
-
   /// Of `op`(y, a reduction of y over the keys), gives y.
   std::optional<Traced> normalised(Traced x, ScalarOp op, ScalarOp reduction, std::set<Value>& inner) {
     x = past_views(x, &inner);
@@ -134,13 +88,6 @@ class AttentionMatcher {
     row.at.steps[key_axis()] = 1;
     const Traced reduced = past_views(operand(row, 0), &inner);
     return reduced.value == y.value && tidy(reduced.at) == tidy(y.at) ? std::optional(y) : std::nullopt;
-  }
-
-  Strides tidy(Strides at) const {
-    for (std::size_t axis = 0; axis < space_.size(); ++axis) {
-      at.steps[axis] = space_[axis] == 1 ? 0 : at.steps[axis];
-    }
-    return at;
   }
 
   bool softmax(const Traced& weights, ScoreChain& chain) {
@@ -250,116 +197,18 @@ class AttentionMatcher {
     return std::ranges::all_of(inner, [&](Value value) { return uses[value] == rewriting_.uses[index_of(value)]; });
   }
 
-  /// An integer as a linear function of the index.
-  std::optional<Strides> linear(Traced x, unsigned depth = 0) {
-    x = past_views(x);
-    const Node& node = graph_[x.value];
-    if (node.type != DataType::kI32 || depth > 4) {
-      return std::nullopt;
-    }
-    if (const auto number = constant(x)) {
-      return Strides{static_cast<std::int64_t>(*number), std::vector<std::int64_t>(space_.size())};
-    }
-    if (is(x, ScalarOp::kAdd) || is(x, ScalarOp::kSub)) {
-      return combined(operand(x, 0), operand(x, 1), node.op == ScalarOp::kAdd ? 1 : -1, depth + 1);
-    }
-    return node.kind == NodeKind::kIota ? std::optional(x.at) : std::nullopt;
-  }
-
-  std::optional<Strides> combined(const Traced& x, const Traced& y, std::int64_t sign, unsigned depth) {
-    auto sum = linear(x, depth);
-    const auto term = linear(y, depth);
-    if (!sum || !term) {
-      return std::nullopt;
-    }
-    sum->offset += sign * term->offset;
-    for (std::size_t axis = 0; axis < space_.size(); ++axis) {
-      sum->steps[axis] += sign * term->steps[axis];
-    }
-    return tidy(*sum);
-  }
-
-  /// Adds linear functions of the index, none of which is negative just where "x is not 0" is `wanted`, if it can.
-  bool add_margins(Traced x, bool wanted, std::vector<Strides>& margins, unsigned depth = 0) {
-    constexpr unsigned kDeepest = 8;
-    x = past_views(x);
-    const Node& node = graph_[x.value];
-    if (const auto number = constant(x)) {
-      return (*number != 0) == wanted;
-    }
-    if (node.kind != NodeKind::kMap || depth == kDeepest) {
-      return false;
-    }
-    const auto add = [&](std::size_t index, bool value) {
-      return add_margins(operand(x, index), value, margins, depth + 1);
-    };
-    const auto known = [&](std::size_t index) { return constant(operand(x, index)); };
-    switch (node.op) {
-      case ScalarOp::kLt:
-      case ScalarOp::kLe:
-        if (auto margin = combined(operand(x, wanted ? 1 : 0), operand(x, wanted ? 0 : 1), -1, 0)) {
-          margin->offset -= (node.op == ScalarOp::kLt) == wanted ? 1 : 0;
-          margins.push_back(std::move(*margin));
-          return true;
-        }
-        return false;
-      case ScalarOp::kAnd:
-      case ScalarOp::kOr:
-        return node.type == DataType::kBool && (node.op == ScalarOp::kAnd) == wanted && add(0, wanted) &&
-               add(1, wanted);
-      case ScalarOp::kXor:
-        return node.type == DataType::kBool && known(1) == 1 && add(0, !wanted);
-      case ScalarOp::kEq:
-      case ScalarOp::kNe:
-        return known(1) == 0 && add(0, wanted == (node.op == ScalarOp::kNe));
-      case ScalarOp::kConvert:
-        return (node.type == DataType::kBool || graph_[node.operands[0]].type == DataType::kBool) && add(0, wanted);
-      case ScalarOp::kSelect:
-        for (const std::size_t side : {1U, 2U}) {
-          if (const auto other = known(3 - side); other && (*other != 0) != wanted) {
-            return add(0, side == 1) && add(side, wanted);
-          }
-        }
-        return false;
-      default:
-        return false;
-    }
-  }
-
-  /// Turns a mask that is key <= query + c, perhaps with key >= query - d, into the form's `causal` and `window`, and
-  /// gives the queries' axis. Each query must see a key, since one that sees none takes the mean of all.
+  /// Turns a mask into the form's `causal` and `window`, if it can, and gives the queries' axis.
   std::optional<std::size_t> take_causal_mask(ScoreChain& chain) {
     constexpr float kWeightless = -3e4F;
-    std::vector<Strides> margins;
-    if (chain.form.masked_score > kWeightless || !add_margins(*chain.mask, !chain.mask_hides, margins)) {
+    const std::optional<CausalMask> found =
+        chain.form.masked_score > kWeightless ? std::nullopt : as_causal_mask(*this, *chain.mask, !chain.mask_hides);
+    if (!found || chain.k.at.steps[found->query_axis] != 0) {
       return std::nullopt;
     }
-    std::optional<std::size_t> axis;
-    std::optional<std::int64_t> ahead;
-    std::optional<std::int64_t> behind;
-    for (const Strides& margin : margins) {
-      const std::int64_t sign = margin.steps[key_axis()];
-      const auto own = static_cast<std::size_t>(std::ranges::find(margin.steps, -sign) - margin.steps.begin());
-      if (std::abs(sign) != 1 || own >= key_axis() || own != axis.value_or(own) || chain.k.at.steps[own] != 0 ||
-          std::ranges::count(margin.steps, 0) + 2 != std::ssize(space_)) {
-        return std::nullopt;
-      }
-      axis = own;
-      std::optional<std::int64_t>& reach = sign < 0 ? ahead : behind;
-      reach = std::min(margin.offset, reach.value_or(margin.offset));
-    }
-    if (!axis || !ahead || *ahead < 0) {
-      return std::nullopt;
-    }
-    if (const auto queries = static_cast<std::int64_t>(space_[*axis]); behind && *behind < queries - 1) {
-      if (*ahead + *behind < 0 || queries - *behind > static_cast<std::int64_t>(space_[key_axis()])) {
-        return std::nullopt;
-      }
-      chain.form.window = static_cast<std::uint64_t>(*ahead + *behind + 1);
-    }
-    chain.form.causal = static_cast<std::uint64_t>(*ahead);
+    chain.form.causal = found->ahead;
+    chain.form.window = found->window;
     chain.mask.reset();
-    return axis;
+    return found->query_axis;
   }
 
   /// Those axes of x, as a tensor of that shape.
@@ -388,34 +237,31 @@ class AttentionMatcher {
     }
     const auto last = [this](const Axes& axes) { return axes.empty() ? 1 : space_[axes.back()]; };
     const auto all = [this](const Axes& axes) { return element_count(picked(space_, axes)); };
-    const auto joined = [](Axes first, const Axes& second) {
-      first.insert(first.end(), second.begin(), second.end());
-      return first;
-    };
     const std::uint64_t batch = all(heads) / last(heads);
     const std::uint64_t keys = space_[key_axis()];
-    const Axes rows = joined(heads, queries);
+    const Axes rows = end_to_end(heads, queries);
     Shape by_query{batch, last(heads), all(queries) / last(queries), last(queries), space_.back()};
     Builder& builder = rewriting_.builder;
     Values operands{
-        laid_out(chain.q, joined(rows, {key_axis() + 1}), by_query),
-        laid_out(chain.k, joined(heads, {key_axis(), key_axis() + 1}), {batch, last(heads), keys, space_.back()}),
-        laid_out(v, joined(joined(heads, {key_axis()}), values), {batch, last(heads), keys, all(values)})};
+        laid_out(chain.q, end_to_end(rows, {key_axis() + 1}), by_query),
+        laid_out(chain.k, end_to_end(heads, {key_axis(), key_axis() + 1}), {batch, last(heads), keys, space_.back()}),
+        laid_out(v, end_to_end(heads, {key_axis()}, values), {batch, last(heads), keys, all(values)})};
     if (builder.type(operands[0]) != builder.type(operands[2])) {
       std::ranges::transform(operands, operands.begin(), [&](Value x) { return builder.convert(x, DataType::kF32); });
     }
     by_query.back() = keys;
     if (chain.bias) {
-      const Value bias = builder.convert(laid_out(*chain.bias, joined(rows, {key_axis()}), by_query), DataType::kF32);
+      const Value bias =
+          builder.convert(laid_out(*chain.bias, end_to_end(rows, {key_axis()}), by_query), DataType::kF32);
       operands.push_back(chain.bias_subtracts ? builder.map(ScalarOp::kNeg, {bias}) : bias);
     }
     if (chain.mask) {
-      const Value mask = laid_out(*chain.mask, joined(rows, {key_axis()}), by_query);
+      const Value mask = laid_out(*chain.mask, end_to_end(rows, {key_axis()}), by_query);
       operands.push_back(builder.map(ScalarOp::kXor, {mask, builder.splat(DataType::kBool, chain.mask_hides ? 1 : 0)}));
     }
     chain.form.has_bias = chain.bias.has_value();
     chain.form.has_mask = chain.mask.has_value();
-    return in_products_order(builder.attention(chain.form, operands), joined(rows, values));
+    return in_products_order(builder.attention(chain.form, operands), end_to_end(rows, values));
   }
 
   Value in_products_order(Value attention, const Axes& axes) const {
@@ -428,14 +274,10 @@ class AttentionMatcher {
     return rewriting_.builder.reshape(rewriting_.builder.view(attention, own, strides), graph_[dot_].shape);
   }
 
-  const Rewriting& rewriting_;
-  const Graph& graph_;
   Value dot_;
   std::size_t side_;  ///< Of the product, where the weights are.
-  Shape space_;
   std::array<Traced, 2> operands_;
   std::optional<Traced> divisor_;
-  std::optional<Split> split_;
 };
 
 std::optional<Value> attention_for(const Rewriting& rewriting, Value dot, const std::optional<Traced>& divisor,

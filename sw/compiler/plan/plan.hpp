@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <systole/compiler/graph/graph.hpp>
 #include <variant>
@@ -66,6 +67,14 @@ struct Instruction {
   std::uint32_t bits = 0;
   std::uint32_t index = 0;
 };
+
+/// The instructions whose values it takes.
+inline std::span<const std::uint32_t> operands_of(const Instruction& instruction) {
+  if (instruction.kind == Instruction::Kind::kApply) {
+    return std::span(instruction.operands).first(arity_of(instruction.op));
+  }
+  return std::span(instruction.operands).first(instruction.kind == Instruction::Kind::kReduce ? 1 : 0);
+}
 
 /// What is computed at each index of a step. The last instruction gives the result.
 struct Expression {

@@ -84,7 +84,7 @@ class AttentionRun {
 
     std::uint64_t rows() const { return element_count(box.size); }
     std::uint64_t heads() const { return box.size[kBatchAxis] * box.size[kHeadAxis]; }
-    Shape with(std::uint64_t last) const { return joined(box.size, {last}); }
+    Shape with(std::uint64_t last) const { return end_to_end(box.size, {last}); }
   };
 
   struct Pass {
@@ -133,7 +133,7 @@ class AttentionRun {
       key_block_ = std::min(key_block_, std::max<std::uint64_t>(keys / form_.page_size, 1) * form_.page_size);
       return {1, paged, group, queries};
     }
-    return joined(box_size({step_.batch, step_.heads}, heads), {group, queries});
+    return end_to_end(box_size({step_.batch, step_.heads}, heads), {group, queries});
   }
 
   void run_task(const Box& box) {
@@ -240,7 +240,7 @@ class AttentionRun {
     };
     const std::uint32_t scaled =
         scales_later ? 0 : formula.apply(ScalarOp::kMul, DataType::kF32, {0, number(form_.scale)});
-    std::uint32_t score = formula.append(score_.at(joined(task.box.start, {pass.keys.start})), scaled);
+    std::uint32_t score = formula.append(score_.at(end_to_end(task.box.start, {pass.keys.start})), scaled);
     if (slides) {
       const std::uint32_t seen = formula.apply(
           ScalarOp::kLt, DataType::kBool, {formula.index(hidden, {0, 0, 0, 1, 0}), formula.index(0, {0, 0, 0, 0, 1})});

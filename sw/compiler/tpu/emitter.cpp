@@ -127,7 +127,7 @@ void Emitter::copy_each(const Place& from, const Place& to, const Shape& shape, 
 }
 
 void Emitter::transfer(Transfer work, Shape shape, std::span<const Touch> touches) {
-  const AxisList order = work.to.order(shape);
+  const Axes order = work.to.order(shape);
   shape = picked(shape, order);
   work.from = work.from.along(order);
   work.to = work.to.along(order);
@@ -145,9 +145,9 @@ void Emitter::transfer(Transfer work, Shape shape, std::span<const Touch> touche
     command.width *= std::exchange(shape.back(), 1);
   }
   // The descriptor takes the longest axes that run forward, the firmware the next, and the stream the rest.
-  AxisList longest = axes_between(0, shape.size());
+  Axes longest = axes_between(0, shape.size());
   std::ranges::sort(longest, std::greater{}, [&](std::size_t axis) { return std::pair(shape[axis], axis); });
-  AxisList own;
+  Axes own;
   for (const std::size_t axis : longest) {
     if (shape[axis] > 1 && work.from.steps[axis] >= 0 && own.size() < std::size(command.count)) {
       own.push_back(axis);

@@ -22,12 +22,6 @@ std::uint32_t carry(Formula& to, const Formula& from, Instruction instruction, s
 
 }  // namespace
 
-std::span<const std::uint32_t> operands_of(const Instruction& instruction) {
-  const unsigned others = instruction.kind == Instruction::Kind::kReduce ? 1 : 0;
-  return std::span(instruction.operands)
-      .first(instruction.kind == Instruction::Kind::kApply ? arity_of(instruction.op) : others);
-}
-
 DataType held_as(DataType type) {
   if (hal::is_float(type)) {
     return DataType::kF32;

@@ -6,8 +6,6 @@
 
 namespace systole::compiler::tpu {
 
-std::span<const std::uint32_t> operands_of(const Instruction& instruction);
-
 /// f32, i32 or u32: the type that keeps all the bits of a value of this one.
 DataType held_as(DataType type);
 

@@ -54,12 +54,12 @@ class CombiningScatter {
     emitter_.exchange_steering(steers);
     for (std::uint64_t first = 0; first < count; first += together_) {
       for (const Box& part : parts_) {
-        const Shape shape = joined({std::min(together_, count - first)}, part.size);
+        const Shape shape = end_to_end({std::min(together_, count - first)}, part.size);
         target_.home.writer = emitter_.new_writer();
         const Place target = target_.at(part.start);
         const Place old = emitter_.tile(target.type, shape);
         emitter_.copy_each(moved_by(target, safe.at({first}), step_.unit), old, shape, false);
-        const Place fresh = fetched(emitter_, patches.at(joined({first}, part.start)), shape);
+        const Place fresh = fetched(emitter_, patches.at(end_to_end({first}, part.start)), shape);
         emitter_.copy_each(combined(old, fresh, cells.at({first}), shape),
                            moved_by(target, cells.at({first}), step_.unit), shape, true);
       }
@@ -70,10 +70,10 @@ class CombiningScatter {
   /// Over [patch, its axes..., other patch].
   Place combined(const Place& old, const Place& fresh, const Place& cells, const Shape& shape) {
     const std::size_t last = shape.size();
-    const AxisList own = axes_between(0, last);
+    const Axes own = axes_between(0, last);
     const DataType type = old.type == DataType::kBool ? old.type : held_as(old.type);
     Formula formula = Formula::of(old.spread(own, last + 1));
-    std::uint32_t term = formula.load(fresh.spread(joined({last}, axes_between(1, last)), last + 1));
+    std::uint32_t term = formula.load(fresh.spread(end_to_end({last}, axes_between(1, last)), last + 1));
     if (shape[0] > 1) {
       const std::uint32_t same =
           formula.apply(ScalarOp::kEq, DataType::kBool,
@@ -84,7 +84,7 @@ class CombiningScatter {
     formula.apply(*step_.op, type, {0, term});
     Place result = emitter_.tile(old.type, shape);
     run_map(emitter_,
-            {joined(shape, {shape[0]}), shape[0] > 1 ? 1U : 0U, std::move(formula), result.spread(own, last + 1)});
+            {end_to_end(shape, {shape[0]}), shape[0] > 1 ? 1U : 0U, std::move(formula), result.spread(own, last + 1)});
     return result;
   }
 
@@ -101,10 +101,10 @@ std::string emit(const StepContext& context, const GatherStep& step) {
   Emitter& emitter = context.emitter;
   const Place source = context.place(step.source);
   const Place shifts = context.place(step.shifts, {step.count});
-  const Place out = context.place(Cell{step.out}, joined({step.count}, step.shape));
+  const Place out = context.place(Cell{step.out}, end_to_end({step.count}, step.shape));
   for (const Box& some : boxes_of({step.count}, {shifts_at_once(emitter)})) {
     const Place cells = fetched(emitter, shifts.at(some.start), some.size);
-    emitter.copy_each(moved_by(source, cells, step.unit), out.at(some.start), joined(some.size, step.shape), false);
+    emitter.copy_each(moved_by(source, cells, step.unit), out.at(some.start), end_to_end(some.size, step.shape), false);
   }
   return "a DMA for each part";
 }
@@ -112,7 +112,7 @@ std::string emit(const StepContext& context, const GatherStep& step) {
 std::string emit(const StepContext& context, const ScatterStep& step) {
   Emitter& emitter = context.emitter;
   const Place shifts = context.place(step.shifts, {step.count});
-  const Place patches = context.place(step.patches, joined({step.count}, step.shape));
+  const Place patches = context.place(step.patches, end_to_end({step.count}, step.shape));
   std::optional<CombiningScatter> combining;
   if (step.op) {
     combining.emplace(context, step);
@@ -123,7 +123,7 @@ std::string emit(const StepContext& context, const ScatterStep& step) {
       combining->run(cells, patches.at(some.start), some.size[0]);
     } else {
       emitter.copy_each(patches.at(some.start), moved_by(context.place(step.target), cells, step.unit),
-                        joined(some.size, step.shape), true);
+                        end_to_end(some.size, step.shape), true);
     }
   }
   return combining ? fmt::format("read, combined on the VPU and written, {} at a time", combining->together())

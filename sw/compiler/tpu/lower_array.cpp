@@ -101,10 +101,11 @@ class ArrayLowering {
   std::optional<Block> matrix(const ArrayOperand& operand, bool transposed = false) const {
     const Place place = place_of(operand.view);
     const std::size_t split = place.steps.size() - operand.cols.size();
-    const AxisList rows = axes_between(split - operand.rows.size(), split);
-    const AxisList cols = axes_between(split, place.steps.size());
-    return transposed ? matrix_of(place.along(joined(cols, rows)), joined(operand.cols, operand.rows), cols.size())
-                      : matrix_of(place.along(joined(rows, cols)), joined(operand.rows, operand.cols), rows.size());
+    const Axes rows = axes_between(split - operand.rows.size(), split);
+    const Axes cols = axes_between(split, place.steps.size());
+    return transposed
+               ? matrix_of(place.along(end_to_end(cols, rows)), end_to_end(operand.cols, operand.rows), cols.size())
+               : matrix_of(place.along(end_to_end(rows, cols)), end_to_end(operand.rows, operand.cols), rows.size());
   }
 
   /// An input that only this view reads can be given any layout.
@@ -114,7 +115,7 @@ class ArrayLowering {
       if (plan_.buffers[view.buffer].is_temporary() || mentions_[view.buffer] > 1) {
         refuse_on_array(step, "an operand must first be rearranged, which a bare array cannot do");
       }
-      const Shape shape = joined(joined(product.batch, rows), cols);
+      const Shape shape = end_to_end(end_to_end(product.batch, rows), cols);
       buffer.layout = unfolded(view.strides, shape, buffer.type);
       view.strides = Strides::dense(shape);
     };
@@ -126,7 +127,7 @@ class ArrayLowering {
     }
     if (!matrix({product.out, product.m, product.n})) {
       if (plan_.buffers[product.out.buffer].elements !=
-          element_count(joined(joined(product.batch, product.m), product.n))) {
+          element_count(end_to_end(end_to_end(product.batch, product.m), product.n))) {
         refuse_on_array(step, "its result is no matrix, and a bare array cannot rearrange it");
       }
       unfold(product.out, product.m, product.n);

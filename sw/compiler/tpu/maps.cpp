@@ -17,10 +17,10 @@ void normalise(MapWork& work) {
   std::vector<Place*> all{&work.out};
   std::ranges::for_each(work.formula.places, [&](Place& place) { all.push_back(&place); });
   const std::size_t kept = work.shape.size() - work.reduced;
-  AxisList order = work.out.order(picked(work.shape, axes_between(0, kept)));
+  Axes order = work.out.order(picked(work.shape, axes_between(0, kept)));
   std::vector groups{order.size(), work.reduced};
   groups.resize(work.reduced > 0 ? 2 : 1);
-  order = joined(order, axes_between(kept, work.shape.size()));
+  order = end_to_end(order, axes_between(kept, work.shape.size()));
   work.shape = picked(work.shape, order);
   std::ranges::for_each(all, [&](Place* place) { *place = place->along(order); });
   for (std::size_t axis = 0; axis < order.size(); ++axis) {
@@ -102,7 +102,7 @@ class MapRun {
       grow(split - 1, vpu_.sublanes);
     }
     for (const Place* load : work_.formula.loads()) {
-      if (const AxisList order = load->order(shape); !order.empty() && !load->in_vmem()) {
+      if (const Axes order = load->order(shape); !order.empty() && !load->in_vmem()) {
         grow(order.back(), kLongRun);
       }
     }
@@ -148,7 +148,7 @@ class MapRun {
   MapTiles each_element() {
     // A very short last axis shares the lanes with those before it.
     std::size_t split = rank_ - 1;
-    while (split > 1 && count_between(work_.shape, split, rank_) * 8 < vpu_.lanes) {
+    while (split > 1 && elements_between(work_.shape, split, rank_) * 8 < vpu_.lanes) {
       --split;
     }
     const bool by_dma = is_copy() && !emitter_.core().vpu;
@@ -181,9 +181,9 @@ class MapRun {
   /// A window of a few terms would leave most lanes empty, so each term becomes a pass over the results.
   bool is_window() {
     constexpr std::uint64_t kMostTerms = 32;
-    const std::uint64_t terms = count_between(work_.shape, kept_, rank_);
+    const std::uint64_t terms = elements_between(work_.shape, kept_, rank_);
     const auto along_lanes = [&](const Place* load) { return load->steps[kept_ - 1] == load->element(); };
-    return terms <= kMostTerms && count_between(work_.shape, 0, kept_) >= terms * vpu_.sublanes &&
+    return terms <= kMostTerms && elements_between(work_.shape, 0, kept_) >= terms * vpu_.sublanes &&
            std::ranges::any_of(work_.formula.loads(), [&](const Place* load) {
              return along_lanes(load) && load->varies(work_.shape, kept_, rank_);
            });

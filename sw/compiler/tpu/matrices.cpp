@@ -11,10 +11,10 @@ Matrices matrices_of(Emitter& emitter, const Place& place, const Shape& shape, M
                      bool may_transpose) {
   Place source = fetched(emitter, place, shape);
   Shape size = shape;
-  const AxisList order = source.order(shape);
+  const Axes order = source.order(shape);
   const bool transposed = may_transpose && !order.empty() && order.back() >= axes.first && order.back() < axes.split;
   if (transposed) {
-    const AxisList turned = joined(joined(axes_between(0, axes.first), axes_between(axes.split, shape.size())),
+    const Axes turned = end_to_end(end_to_end(axes_between(0, axes.first), axes_between(axes.split, shape.size())),
                                    axes_between(axes.first, axes.split));
     source = source.along(turned);
     size = picked(shape, turned);

@@ -27,9 +27,9 @@ Place Place::at(const Shape& start) const {
   return place;
 }
 
-Place Place::along(const AxisList& axes) const { return {address, type, picked(steps, axes), home, shift}; }
+Place Place::along(const Axes& axes) const { return {address, type, picked(steps, axes), home, shift}; }
 
-Place Place::spread(const AxisList& axes, std::size_t rank) const {
+Place Place::spread(const Axes& axes, std::size_t rank) const {
   Place place{address, type, Steps(rank), home, shift};
   for (std::size_t i = 0; i < axes.size(); ++i) {
     place.steps[axes[i]] = steps[i];
@@ -58,8 +58,8 @@ bool Place::varies(const Shape& shape, std::size_t first, std::size_t end) const
   return false;
 }
 
-AxisList Place::order(const Shape& shape) const {
-  AxisList axes = axes_between(0, shape.size());
+Axes Place::order(const Shape& shape) const {
+  Axes axes = axes_between(0, shape.size());
   std::erase_if(axes, [&](std::size_t axis) { return !varies(shape, axis, axis + 1); });
   std::ranges::sort(axes, {}, [&](std::size_t axis) { return std::pair(-std::abs(steps[axis]), axis); });
   return axes;
@@ -108,12 +108,12 @@ std::optional<Block> block_of(const Place& place, const Shape& shape, std::size_
 
 std::optional<std::vector<Block>> blocks_of(const Place& place, const Shape& shape, std::size_t first,
                                             std::size_t split) {
-  const AxisList own = axes_between(first, shape.size());
+  const Axes own = axes_between(first, shape.size());
   const std::optional<Block> block = block_of(place.along(own), picked(shape, own), split - first);
   if (!block) {
     return std::nullopt;
   }
-  std::vector<Block> blocks(count_between(shape, 0, first), *block);
+  std::vector<Block> blocks(elements_between(shape, 0, first), *block);
   for (std::uint64_t index = 0; index < blocks.size(); ++index) {
     std::uint64_t rest = index;
     for (std::size_t axis = first; axis-- > 0; rest /= shape[axis]) {
@@ -121,14 +121,6 @@ std::optional<std::vector<Block>> blocks_of(const Place& place, const Shape& sha
     }
   }
   return blocks;
-}
-
-std::uint64_t count_between(const Shape& shape, std::size_t first, std::size_t end) {
-  std::uint64_t count = 1;
-  for (std::size_t axis = first; axis < end; ++axis) {
-    count *= shape[axis];
-  }
-  return count;
 }
 
 Shape box_size(const Shape& shape, std::uint64_t most, std::uint64_t granule) {
@@ -176,44 +168,16 @@ std::vector<Box> boxes_of(const Shape& shape, const Shape& size) {
   return boxes;
 }
 
-AxisList axes_between(std::size_t first, std::size_t end) {
-  AxisList axes(end - first);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
-
 void merge_axes(Shape& shape, std::span<std::size_t> groups, std::span<Place* const> places) {
-  Shape merged;
-  std::vector<Steps> steps(places.size());
-  std::size_t axis = 0;
-  for (std::size_t& group : groups) {
-    const std::size_t first = merged.size();
-    const auto open = [&] {
-      merged.push_back(1);
-      std::ranges::for_each(steps, [](Steps& its) { its.push_back(0); });
-    };
-    open();
-    for (const std::size_t end = axis + group; axis < end; ++axis) {
-      if (shape[axis] == 1) {
-        continue;
-      }
-      bool continues = true;
-      for (std::size_t i = 0; i < places.size(); ++i) {
-        continues = continues && steps[i].back() == places[i]->steps[axis] * as_signed(shape[axis]);
-      }
-      if (!continues && merged.back() != 1) {
-        open();
-      }
-      merged.back() *= shape[axis];
-      for (std::size_t i = 0; i < places.size(); ++i) {
-        steps[i].back() = places[i]->steps[axis];
-      }
-    }
-    group = merged.size() - first;
-  }
-  shape = std::move(merged);
+  std::vector<Strides> all(places.size());
+  std::vector<Strides*> each;
   for (std::size_t i = 0; i < places.size(); ++i) {
-    places[i]->steps = std::move(steps[i]);
+    all[i].steps = places[i]->steps;
+    each.push_back(&all[i]);
+  }
+  coalesce(shape, groups, each);
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    places[i]->steps = std::move(all[i].steps);
   }
 }
 

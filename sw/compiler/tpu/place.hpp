@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <systole/compiler/graph/access.hpp>
 #include <systole/hal/kernels/tiling.hpp>
 #include <systole/hal/memory_map.hpp>
 #include <systole/host/tensor.hpp>
@@ -13,7 +14,6 @@
 namespace systole::compiler::tpu {
 
 using Steps = std::vector<std::int64_t>;
-using AxisList = std::vector<std::size_t>;
 
 constexpr std::int64_t as_signed(std::uint64_t value) { return static_cast<std::int64_t>(value); }
 constexpr std::uint64_t as_unsigned(std::int64_t value) { return static_cast<std::uint64_t>(value); }
@@ -54,10 +54,10 @@ struct Place {
   Place at(const Shape& start) const;
 
   /// With only these axes, in this order.
-  Place along(const AxisList& axes) const;
+  Place along(const Axes& axes) const;
 
   /// The reverse: its axes become these, of `rank` in all, and it does not vary along the others.
-  Place spread(const AxisList& axes, std::size_t rank) const;
+  Place spread(const Axes& axes, std::size_t rank) const;
 
   /// Takes an axis of this size from its other end.
   void flip(std::size_t axis, std::uint64_t size);
@@ -69,7 +69,7 @@ struct Place {
   bool varies(const Shape& shape, std::size_t first, std::size_t end) const;
 
   /// The axes along which it moves, the longest step first.
-  AxisList order(const Shape& shape) const;
+  Axes order(const Shape& shape) const;
 
   /// The lowest address, and one past the highest, without the shift.
   std::pair<Address, Address> bounds(const Shape& shape) const;
@@ -110,12 +110,6 @@ void limit_commands(std::uint64_t commands);
 /// Boxes of that size, in row-major order. Those at the edges are cut short.
 std::vector<Box> boxes_of(const Shape& shape, const Shape& size);
 
-/// first, first + 1, ..., end - 1.
-AxisList axes_between(std::size_t first, std::size_t end);
-
-/// The elements of the axes from `first` up to `end`.
-std::uint64_t count_between(const Shape& shape, std::size_t first, std::size_t end);
-
 /// One core's part in a step.
 struct Share {
   unsigned index = 0;
@@ -125,24 +119,7 @@ struct Share {
   hal::Extent of(std::uint64_t pieces) const { return hal::block_of(pieces, ceil_div(pieces, count), index); }
 };
 
-template <class T>
-std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-template <class T>
-std::vector<T> picked(const std::vector<T>& values, const AxisList& axes) {
-  std::vector<T> result;
-  result.reserve(axes.size());
-  for (const std::size_t axis : axes) {
-    result.push_back(values[axis]);
-  }
-  return result;
-}
-
-/// Drops axes of size 1, and joins neighbours that continue one another in every place. The axes are in groups, whose
-/// numbers of axes `groups` gives before and after. Each keeps at least one.
+/// As coalesce() does for strides.
 void merge_axes(Shape& shape, std::span<std::size_t> groups, std::span<Place* const> places);
 
 }  // namespace systole::compiler::tpu

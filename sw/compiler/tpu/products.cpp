@@ -11,7 +11,8 @@ namespace systole::compiler::tpu {
 namespace {
 
 Box box_of(const Box& first, const Box& second, const Box& third) {
-  return {joined(joined(first.start, second.start), third.start), joined(joined(first.size, second.size), third.size)};
+  return {end_to_end(end_to_end(first.start, second.start), third.start),
+          end_to_end(end_to_end(first.size, second.size), third.size)};
 }
 
 class ProductRun {
@@ -74,11 +75,11 @@ class ProductRun {
   /// `k_last` says which of the two groups of axes is k.
   ProductFacts::Side side_of(const Place& place, const Shape& rows, const Shape& cols, bool k_last,
                              bool may_transpose) const {
-    const Shape shape = joined(rows, cols);
+    const Shape shape = end_to_end(rows, cols);
     const Place own = place.along(axes_between(by_m_.first, place.steps.size()));
-    const AxisList order = own.order(shape);
+    const Axes order = own.order(shape);
     const bool turned = !order.empty() && order.back() < rows.size();
-    const AxisList swapped = joined(axes_between(rows.size(), shape.size()), axes_between(0, rows.size()));
+    const Axes swapped = end_to_end(axes_between(rows.size(), shape.size()), axes_between(0, rows.size()));
     const std::optional<Block> matrix = turned ? matrix_of(own.along(swapped), picked(shape, swapped), cols.size())
                                                : matrix_of(own, shape, rows.size());
     return {hal::size_of(place.type), matrix ? matrix->stride : 0, k_last != turned, !place.in_vmem() || place.shift,

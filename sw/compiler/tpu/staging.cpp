@@ -7,7 +7,7 @@ namespace {
 
 /// A tile whose axes lie in the order of the place's, and run the same way.
 Place tile_like(Emitter& emitter, const Place& place, const Shape& shape) {
-  const AxisList order = place.order(shape);
+  const Axes order = place.order(shape);
   Place tile = emitter.tile(place.type, picked(shape, order)).spread(order, shape.size());
   for (const std::size_t axis : order) {
     if (place.steps[axis] < 0) {
@@ -22,12 +22,12 @@ Place tile_like(Emitter& emitter, const Place& place, const Shape& shape) {
 struct Cover {
   Shape shape{1};  ///< The innermost axis first.
   Steps steps;
-  AxisList holders;  ///< For each axis of the place, the one here that it lies along.
+  Axes holders;  ///< For each axis of the place, the one here that it lies along.
 
   Cover(const Place& place, const Shape& size) : steps{place.element()}, holders(size.size()) {
     constexpr std::int64_t kShortRun = 32;
     constexpr std::int64_t kMostWaste = 4;
-    const AxisList order = place.order(size);
+    const Axes order = place.order(size);
     bool has_gaps = false;
     for (std::size_t i = order.size(); i-- > 0;) {
       const std::int64_t step = std::abs(place.steps[order[i]]);
@@ -69,7 +69,7 @@ Place fetched(Emitter& emitter, const Place& place, const Shape& shape) {
 
 Place arranged(Emitter& emitter, Place place, const Shape& shape) {
   // Turning an axis round takes a command for each index, so the axes are turned one at a time.
-  AxisList backward = place.order(shape);
+  Axes backward = place.order(shape);
   std::erase_if(backward, [&](std::size_t axis) { return place.steps[axis] > 0; });
   do {
     backward.resize(std::max<std::size_t>(backward.size(), 1) - 1);
@@ -84,7 +84,7 @@ Place arranged(Emitter& emitter, Place place, const Shape& shape) {
 }
 
 void store(Emitter& emitter, const Place& tile, const Place& to, const Shape& shape) {
-  const AxisList order = to.order(shape);
+  const Axes order = to.order(shape);
   if (to.in_vmem() || order.empty() || to.steps[order.back()] != to.element() ||
       tile.steps[order.back()] == to.element()) {
     emitter.copy(tile, to, shape);

@@ -59,7 +59,7 @@ class CodeWriter {
   std::optional<VectorCode> write(const Block& out) && {
     code_.operands.push_back(out);
     out_type_ = out.first.type;
-    if (const std::uint64_t cols = count_between(shape_, split_, shape_.size()); cols != out.cols) {
+    if (const std::uint64_t cols = elements_between(shape_, split_, shape_.size()); cols != out.cols) {
       bounds_ = 1;
       code_.operands.push_back({.cols = cols});
     }
@@ -161,7 +161,7 @@ class CodeWriter {
 
   /// Adds each of those axes' steps, times its digit of the row's or the column's number.
   unsigned add_digits(unsigned sum, Op counter, const Place& place, std::size_t first, std::size_t end) {
-    const AxisList axes = axes_between(first, end);
+    const Axes axes = axes_between(first, end);
     Shape sizes = picked(shape_, axes);
     Place own = place.along(axes);
     std::array groups{sizes.size()};
@@ -170,7 +170,7 @@ class CodeWriter {
       if (own.steps[axis] == 0) {
         continue;
       }
-      const std::uint64_t inner = count_between(sizes, axis + 1, sizes.size());
+      const std::uint64_t inner = elements_between(sizes, axis + 1, sizes.size());
       unsigned digit = emit(counter);
       digit = inner > 1 ? emit(Op::kDivU, digit, word(inner)) : digit;
       digit = axis > 0 ? emit(Op::kRemU, digit, word(sizes[axis])) : digit;
@@ -243,7 +243,7 @@ std::optional<VectorOperand> operand_of(const Place& place, const Shape& shape, 
   if (std::optional<Block> block = block_of(place, own, split)) {
     return VectorOperand{std::move(*block)};
   }
-  const AxisList turned = joined(axes_between(split, shape.size()), axes_between(0, split));
+  const Axes turned = end_to_end(axes_between(split, shape.size()), axes_between(0, split));
   std::optional<Block> block = block_of(place.along(turned), picked(shape, turned), shape.size() - split);
   return wide && block ? std::optional(VectorOperand{std::move(*block), true}) : std::nullopt;
 }

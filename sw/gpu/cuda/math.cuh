@@ -129,7 +129,6 @@ namespace systole::gpu {
 
 /// One instruction each, as they flush subnormal numbers to zero.
 SYSTOLE_DEVICE float fast_exp2(float x) { return __nvvm_ex2_approx_ftz_f(x); }
-SYSTOLE_DEVICE float fast_log2(float x) { return __nvvm_lg2_approx_ftz_f(x); }
 SYSTOLE_DEVICE float fast_reciprocal(float x) { return __nvvm_rcp_approx_ftz_f(x); }
 
 }  // namespace systole::gpu

@@ -89,10 +89,6 @@ hal::Extent Collective::piece(unsigned ranks, std::uint64_t member) const {
   return {first + (member - 1) * other, other};
 }
 
-std::uint64_t Collective::input_elements(unsigned ranks) const {
-  return kind == CollectiveKind::kAllGather ? piece(ranks, 0).size : elements;
-}
-
 std::uint64_t Collective::output_elements(unsigned ranks) const {
   const std::uint64_t members = group_size(ranks);
   if (kind == CollectiveKind::kAllToAll) {

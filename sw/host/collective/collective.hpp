@@ -51,7 +51,6 @@ struct Collective {
   /// The elements of a member's piece, and where that starts in a buffer of all the pieces.
   hal::Extent piece(unsigned ranks, std::uint64_t member) const;
 
-  std::uint64_t input_elements(unsigned ranks) const;
   std::uint64_t output_elements(unsigned ranks) const;  ///< Of the rank that gets most.
 };
 

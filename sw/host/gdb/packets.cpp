@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include <charconv>
 #include <numeric>
+#include <systole/common/parsed_number.hpp>
 #include <systole/host/gdb/packets.hpp>
 
 namespace systole::gdb {
@@ -60,10 +60,6 @@ std::optional<std::vector<std::byte>> bytes_from_hex(std::string_view text) {
   return text.empty() ? std::optional(bytes) : std::nullopt;
 }
 
-std::optional<std::uint64_t> number_from_hex(std::string_view text) {
-  std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, 16);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
+std::optional<std::uint64_t> number_from_hex(std::string_view text) { return parsed_number<std::uint64_t>(text, 16); }
 
 }  // namespace systole::gdb

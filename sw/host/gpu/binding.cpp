@@ -247,14 +247,4 @@ void prepare_chip(const Job& job, const BoundLaunch& launch, GpuChip& chip, Host
   }
 }
 
-std::vector<std::size_t> submit_launch(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host) {
-  prepare_chip(job, launch, chip, host);
-  std::vector<std::size_t> numbers;
-  for (StreamCommand command : launch.commands) {
-    std::ranges::for_each(command.after, [&](std::size_t& earlier) { earlier = numbers.at(earlier); });
-    numbers.push_back(chip.submit(std::move(command)));
-  }
-  return numbers;
-}
-
 }  // namespace systole

@@ -49,7 +49,4 @@ BoundLaunch bind_launch(Job& job, const GpuConfig& gpu, const BindOptions& optio
 /// Declares the buffers and fills the globals. `base` is where the host's port shows the chip.
 void prepare_chip(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host, Address base = 0);
 
-/// Does that, and queues the commands. Returns the chip's number for each. For jumps and clusters, use a LaunchRunner.
-std::vector<std::size_t> submit_launch(const Job& job, const BoundLaunch& launch, GpuChip& chip, HostPort& host);
-
 }  // namespace systole

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <systole/common/errors.hpp>
+#include <systole/common/parsed_number.hpp>
 #include <systole/config/quantity.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/host/launch/number.hpp>
@@ -11,12 +11,6 @@
 
 namespace systole {
 namespace {
-
-template <class T, class... Options>
-bool parse_whole(std::string_view text, T& value, Options... options) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, options...);
-  return error == std::errc{} && end == text.data() + text.size();
-}
 
 bool is_signed(const NumberArgument& number) { return number.type_name().starts_with('i'); }
 std::uint64_t mask_of(const NumberArgument& number) { return ~std::uint64_t{0} >> (64 - 8 * number.size()); }
@@ -28,11 +22,11 @@ double real_of(const NumberArgument& number) {
 }
 
 std::optional<std::uint64_t> float_bits(NumberArgument number, bool negative, std::string_view digits) {
-  double value = 0;
-  if (!parse_whole(digits == ".inf" || digits == ".nan" ? digits.substr(1) : digits, value) || std::signbit(value)) {
+  const auto size = parsed_number<double>(digits == ".inf" || digits == ".nan" ? digits.substr(1) : digits);
+  if (!size || std::signbit(*size)) {
     return std::nullopt;
   }
-  value = negative ? -value : value;
+  const double value = negative ? -*size : *size;
   if (const auto* type = std::get_if<DataType>(&number.type)) {
     store_element(*type, value, reinterpret_cast<std::byte*>(&number.bits));
   } else {
@@ -44,14 +38,12 @@ std::optional<std::uint64_t> float_bits(NumberArgument number, bool negative, st
 }
 
 std::optional<std::uint64_t> integer_bits(const NumberArgument& number, bool negative, std::string_view digits) {
-  std::uint64_t size = 0;
-  if (digits.starts_with("0x")) {
-    if (!parse_whole(digits.substr(2), size, 16)) {
-      return std::nullopt;
-    }
-  } else if (!parse_whole(digits, size)) {
-    size = parse_count(digits);
+  const bool hex = digits.starts_with("0x");
+  const auto plain = parsed_number<std::uint64_t>(digits.substr(hex ? 2 : 0), hex ? 16 : 10);
+  if (hex && !plain) {
+    return std::nullopt;
   }
+  const std::uint64_t size = plain ? *plain : parse_count(digits);
   const std::uint64_t mask = mask_of(number);
   const std::uint64_t highest = is_signed(number) ? mask / 2 : mask;
   const std::uint64_t lowest = is_signed(number) ? highest + 1 : 0;

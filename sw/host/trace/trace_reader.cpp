@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstring>
 #include <systole/common/errors.hpp>
+#include <systole/common/parsed_number.hpp>
 #include <systole/config/quantity.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/host/trace/trace_reader.hpp>
@@ -27,12 +28,6 @@ std::string_view take_word(std::string_view& line) {
   const auto* end = std::find_if(begin, line.end(), separates);
   line = {end, line.end()};
   return {begin, end};
-}
-
-std::optional<std::uint64_t> number_in(std::string_view word, int base) {
-  std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value, base);
-  return error == std::errc{} && end == word.data() + word.size() ? std::optional(value) : std::nullopt;
 }
 
 /// The other words are those of DRAMSim2's traces, which DRAMsim3 reads too.
@@ -152,9 +147,9 @@ DramRequest TraceReader::parse(std::string_view line) const {
   std::string_view rest = line;
   std::string_view digits = take_word(rest);
   digits.remove_prefix(digits.starts_with("0x") || digits.starts_with("0X") ? 2 : 0);
-  const auto address = number_in(digits, 16);
+  const auto address = parsed_number<std::uint64_t>(digits, 16);
   const auto direction = direction_in(take_word(rest));
-  const auto cycle = number_in(take_word(rest), 10);
+  const auto cycle = parsed_number<std::uint64_t>(take_word(rest), 10);
   if (!address || !direction || !cycle || !take_word(rest).empty()) {
     refuse(line, "write a hexadecimal address, READ or WRITE, and a decimal cycle, like `0x1000 READ 0`");
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
+#include <systole/common/parsed_number.hpp>
 #include <systole/ptx/syntax/numbers.hpp>
 
 namespace systole::ptx::syntax {
@@ -27,13 +27,6 @@ double real_value(Number number) {
   }
 }
 
-template <class T, class... Base>
-std::optional<T> read_whole(std::string_view text, Base... base) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
 std::optional<Number> integer_literal(std::string_view text, char prefix) {
   const bool marked = text.ends_with('U');
   text.remove_suffix(marked ? 1 : 0);
@@ -42,7 +35,7 @@ std::optional<Number> integer_literal(std::string_view text, char prefix) {
     base = prefix == 'x' ? 16 : 2;
     text.remove_prefix(2);
   }
-  const auto bits = read_whole<std::uint64_t>(text, base);
+  const auto bits = parsed_number<std::uint64_t>(text, base);
   if (!bits) {
     return std::nullopt;
   }
@@ -52,14 +45,14 @@ std::optional<Number> integer_literal(std::string_view text, char prefix) {
 std::optional<Number> literal_of(std::string_view text) {
   const char prefix = text.size() > 2 && text[0] == '0' ? static_cast<char>(text[1] | ' ') : '\0';
   if (prefix == 'f' || prefix == 'd') {
-    const auto bits = read_whole<std::uint64_t>(text.substr(2), 16);
+    const auto bits = parsed_number<std::uint64_t>(text.substr(2), 16);
     if (!bits || text.size() != (prefix == 'f' ? 10U : 18U)) {
       return std::nullopt;
     }
     return Number{prefix == 'f' ? NumberKind::kSingle : NumberKind::kDouble, *bits};
   }
   if (prefix != 'x' && text.find_first_of(".eE") != std::string_view::npos) {
-    const auto value = read_whole<double>(text);
+    const auto value = parsed_number<double>(text);
     return value ? std::optional(real(*value)) : std::nullopt;
   }
   return integer_literal(text, prefix);

@@ -19,13 +19,6 @@ std::vector<bool> needed_for(const Expression& expression, std::uint32_t result,
 
 }  // namespace
 
-std::span<const std::uint32_t> operands_of(const Instruction& instruction) {
-  if (instruction.kind == Instruction::Kind::kApply) {
-    return std::span(instruction.operands).first(arity_of(instruction.op));
-  }
-  return std::span(instruction.operands).first(instruction.kind == Instruction::Kind::kReduce ? 1 : 0);
-}
-
 std::vector<bool> live_instructions(const Expression& expression) {
   return needed_for(expression, static_cast<std::uint32_t>(expression.code.size() - 1), true);
 }

@@ -31,9 +31,6 @@ class ExpressionCode {
   std::vector<BoundView> loads_;
 };
 
-/// The instructions whose values it takes.
-std::span<const std::uint32_t> operands_of(const Instruction& instruction);
-
 /// Whether the result depends on each instruction.
 std::vector<bool> live_instructions(const Expression& expression);
 

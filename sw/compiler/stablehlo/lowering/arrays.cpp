@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 #include <systole/common/errors.hpp>
 #include <systole/compiler/stablehlo/lowering/arrays.hpp>
 
@@ -106,12 +105,6 @@ std::size_t checked_axis(std::uint64_t axis, std::size_t rank) {
     throw InputError(fmt::format("there is no axis {} among {}", axis, rank));
   }
   return axis;
-}
-
-Axes axes_from(std::size_t first, std::size_t count) {
-  Axes axes(count);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
 }
 
 Axes inverse_of(const Axes& order) {

@@ -68,9 +68,6 @@ Array padded(Builder& builder, const Array& x, const Array& scalar, std::span<co
 Axes checked_axes(const Shape& axes, std::size_t rank);
 std::size_t checked_axis(std::uint64_t axis, std::size_t rank);
 
-/// `count` of them, from `first` on.
-Axes axes_from(std::size_t first, std::size_t count);
-
 /// The order that undoes a transposition.
 Axes inverse_of(const Axes& order);
 

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cstring>
 #include <systole/common/errors.hpp>
+#include <systole/common/parsed_number.hpp>
 #include <systole/compiler/stablehlo/syntax/module.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/numerics/convert.hpp>
@@ -15,12 +15,11 @@ namespace {
 
 template <class T, class... Base>
 T number_in(std::string_view word, Base... base) {
-  T value{};
-  const auto [stop, error] = std::from_chars(word.data(), word.data() + word.size(), value, base...);
-  if (error != std::errc{} || stop != word.data() + word.size()) {
+  const std::optional<T> value = parsed_number<T>(word, base...);
+  if (!value) {
     throw InputError(fmt::format("{} is not a number of the constant's type", in_quotes(word)));
   }
-  return value;
+  return *value;
 }
 
 void append_real(Tensor& tensor, double value) {

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstring>
 #include <systole/common/errors.hpp>
+#include <systole/common/parsed_number.hpp>
 #include <systole/compiler/stablehlo/syntax/module.hpp>
 #include <systole/config/text_file.hpp>
 #include <systole/numerics/convert.hpp>
@@ -31,13 +32,11 @@ void append_integers(const Attribute& attribute, Integers& list) {
   } else if (attribute.text == "true" || attribute.text == "false") {
     list.push_back(attribute.text == "true" ? 1 : 0);
   } else {
-    std::int32_t value = 0;
-    const std::string_view text = attribute.text;
-    const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc{} || stop != text.data() + text.size()) {
+    const auto value = parsed_number<std::int32_t>(attribute.text);
+    if (!value) {
       throw InputError(fmt::format("{} is not a whole number less than 2^31", in_quotes(attribute.text)));
     }
-    list.push_back(value);
+    list.push_back(*value);
   }
 }
 

@@ -383,8 +383,12 @@ State BlockScheduler::step(Cycles now) {
         return entry->kernel() != nullptr && (entry->command.mode == LaunchMode::kCollective) == collective;
       });
     };
+    const bool prepares = std::ranges::any_of(streams_, [](const auto& stream) {
+      const Entry& next = *stream.second.front();
+      return next.command.mode == LaunchMode::kCollective && next.kernel() != nullptr && next.due && !next.started;
+    });
     computing_probe_->set(now, runs(false) ? 1 : 0);
-    communicating_probe_->set(now, runs(true) ? 1 : 0);
+    communicating_probe_->set(now, prepares || runs(true) ? 1 : 0);
   }
   if (!running_.empty()) {
     return State::kBusy;

@@ -86,7 +86,7 @@ class BlockScheduler : public ActiveUnit {
   Cycles next_dispatch_;
   Probe& running_probe_;
   Probe* computing_probe_ = nullptr;      ///< In a cluster: whether a kernel runs that is no collective.
-  Probe* communicating_probe_ = nullptr;  ///< Whether one runs that is.
+  Probe* communicating_probe_ = nullptr;  ///< Whether one runs that is, or is being launched.
 };
 
 }  // namespace systole

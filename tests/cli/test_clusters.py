@@ -224,6 +224,11 @@ def test_a_collective_waits_for_its_launch():
     assert late - early == pytest.approx(7, abs=0.1)
 
 
+def test_the_launch_of_a_collective_counts_as_communication():
+    result = report(f"all-gather {SMALL} --slice 2 --bytes 64 --kernel ring --set launch.bulk_setup=100us")
+    assert result["slice"]["exposed_communication_us"] == pytest.approx(result["time_us"], rel=0.01)
+
+
 @pytest.mark.parametrize("kernel, added", [("ring", 7), ("in-switch", 7), ("low-latency", 0)])
 def test_only_the_bulk_protocols_wait_for_their_setup(kernel, added):
     run = f"all-gather {SMALL} --slice 2 --bytes 64 --kernel {kernel}"
@@ -233,7 +238,7 @@ def test_only_the_bulk_protocols_wait_for_their_setup(kernel, added):
 
 def test_the_planner_weighs_the_setup():
     run = f"all-gather {SMALL} --slice 2 --bytes 2MiB --timing-only --set nvlink.switch_reduces=false"
-    free, dear = (" ".join(report(f"{run} --set launch.bulk_setup={us}us")["notes"]) for us in (0, 100))
+    free, dear = (" ".join(report(f"{run} --set launch.bulk_setup={us}us")["workload"]["notes"]) for us in (0, 100))
     assert "the ring kernel" in free
     assert "the low-latency kernel" in dear
 
@@ -264,12 +269,12 @@ def test_all_to_all_falls_off_a_cliff_past_the_domain():
 
 @pytest.mark.parametrize("command", ["all-gather --kernel ring", "all-reduce --kernel in-switch", "all-to-all"])
 def test_a_sampled_collective_is_near_the_full_one(command):
-    command = f"{command} -p h100 --set sm.count=6 --set nvlink.bandwidth=56GB/s --slice 3 --bytes 12MiB --timing-only"
+    command = f"{command} -p h100 --set sm.count=6 --set nvlink.bandwidth=56GB/s --slice 3 --bytes 18MiB --timing-only"
     full, sampled = (report(f"{command} {way}") for way in ("--no-sampling", "--set sampling_budget=1000"))
     assert sampled["sampled"] and sampled["host"]["instructions"] < 0.6 * full["host"]["instructions"]
     assert sampled["time_us"] == pytest.approx(full["time_us"], rel=0.1)
     assert carried(sampled, "nvlink") == pytest.approx(carried(full, "nvlink"), rel=0.05)
-    assert sampled["slice"]["exposed_communication_us"] == pytest.approx(sampled["time_us"] - 3.2, rel=0.02)
+    assert sampled["slice"]["exposed_communication_us"] == pytest.approx(full["slice"]["exposed_communication_us"], rel=0.1)
 
 
 @pytest.mark.parametrize("gpu", ["h100", "a100"])

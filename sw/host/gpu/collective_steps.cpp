@@ -31,6 +31,7 @@ constexpr std::uint64_t kChunkGranule = 128;
 
 /// To send so many bytes takes the host about as long as a warp instruction.
 constexpr double kSentBytesOfBudget = 20;
+constexpr std::uint64_t kSettlingHops = 6;
 
 /// The switch's kernel also copies all its data into the staging buffer and out of it, so it gets twice as many.
 unsigned collective_blocks(const GpuConfig& gpu, bool stages = false) {
@@ -162,13 +163,15 @@ std::string CollectiveSteps::launch(const CollectivePhase& phase, CollectiveKern
                                 ? fresh("lines", Bytes{warps * slots_each * channels::low_latency_slot(layout.chunk)})
                                 : scratch("slots", Bytes{warps * slots_each * layout.chunk}).buffer;
   const std::string_view protocol = low_latency ? "low_latency" : "ring";
-  // A low-latency chunk takes the host about four times as long, and the switch's pipeline needs three rounds to fill.
+  // The switch's pipeline needs three rounds to fill, and a ring's pace settles after a few hops.
+  const std::uint64_t fewest = in_switch ? 4 : ceil_div(kSettlingHops, std::max<std::uint64_t>(phase.hops(), 1));
+  // A low-latency chunk takes the host about four times as long.
   const double sent = real(gpu_.cluster.gpus() * warps * layout.chunk * (phase.hops() + 1) * (low_latency ? 4 : 1));
   KernelCall call{.shipped = in_switch ? "collective_switch_sm90" : "collective_ring",
                   .entry = fmt::format("{}_{}", in_switch ? "in_switch" : protocol, reduction_name(phase.reduces)),
                   .grid = {layout.blocks},
                   .block = {channels::kThreads},
-                  .sampled_steps = sampled_rounds(layout.rounds, in_switch ? 4 : 1, sent)};
+                  .sampled_steps = sampled_rounds(layout.rounds, fewest, sent)};
   std::vector<GpuWork> by_rank(gpu_.cluster.gpus());
   for (std::size_t group = 0; group < phase.groups.size(); ++group) {
     const std::vector<unsigned>& ranks = phase.groups[group];

@@ -77,7 +77,7 @@ case "${1:-build}" in
       mkdir -p build/demo
       (set -x && build/bin/systole run matmul -p tpu-v5e --m 1024 --n 1024 --k 1024 --check \
         --vcd build/demo/run.vcd --json build/demo/report.json)
-      echo "To see the waveforms: gtkwave build/demo/run.vcd build/demo/run.gtkw"
+      echo "To see the waveforms, install gtkwave and run: gtkwave build/demo/run.vcd build/demo/run.gtkw"
     fi
     ;;
   test)

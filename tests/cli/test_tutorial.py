@@ -1,4 +1,4 @@
-"""docs/tutorial.md, followed to the letter."""
+"""The tutorial, followed to the letter, and the manual's commands that run shipped examples."""
 
 import re
 import shutil
@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from harness import ROOT, systole, to_bf16
 
 FOLDER = ROOT / "docs/tutorial"
@@ -36,3 +37,19 @@ def test_its_commands_print_what_it_says_and_match_numpy():
     assert [printed] == blocks("text")
     x, w = (to_bf16(np.load(name)).astype(float) for name in ("x.npy", "w.npy"))
     np.testing.assert_allclose(np.load("y.npy"), np.maximum(x @ w + np.load("bias.npy"), 0), rtol=2**-8, atol=1e-3)
+
+
+def test_the_readme_quotes_the_demos_report():
+    (quoted,) = re.findall(r"^```text\n(.*?)^```$", (ROOT / "README.md").read_text(), re.M | re.S)
+    (demo,) = re.findall(r"build/bin/systole (run .*) \\$", (ROOT / "build.sh").read_text(), re.M)
+    assert systole(demo).stdout.startswith(quoted)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/compiler-gpu.md", "docs/cuda.md", "docs/gpu.md", "docs/stablehlo.md"])
+def test_the_commands_that_name_a_small_example_run(page):
+    for folder in ("docs", "sw"):
+        Path(folder).symlink_to(ROOT / folder)
+    commands = re.findall(r"^    systole (\w+ (?:docs/models/mlp|sw/gpu/examples)[^#\n]*)", (ROOT / page).read_text(), re.M)
+    assert commands
+    for command in commands:
+        systole(command)

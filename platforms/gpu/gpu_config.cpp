@@ -100,6 +100,8 @@ Schema gpu_schema() {
           Setting::count("l2.ways", 1, 64, "Lines in a set").or_default("16"),
           Setting::quantity("l2.port_width", 1_B, 4_KiB, "What an SM's crossbar port carries each way in a cycle")
               .or_default("64B"),
+          Setting::boolean("l2.merges_reads", "Whether reads of a line that is on its way share one turn at its slice")
+              .or_default("false"),
           Setting::quantity("launch.stream", 0_us, 10'000_us,
                             "From a stream being ready to a kernel's first instruction")
               .or_default("2.4us"),
@@ -144,7 +146,8 @@ GpuConfig gpu_config(const Description& description) {
              .ways = small_count(description, "l2.ways"),
              .bandwidth = description.get<Bandwidth>("l2.bandwidth"),
              .port_width = description.get<Bytes>("l2.port_width"),
-             .latency = l2_latency - std::min(l2_latency, sm.l1_latency)},
+             .latency = l2_latency - std::min(l2_latency, sm.l1_latency),
+             .merges_reads = description.get<bool>("l2.merges_reads")},
       .hbm = hbm_config(description),
       .pcie = {sm.clock, description.get<Bandwidth>("pcie.bandwidth"), cycles_of(description, "pcie.latency")},
       .launch = {cycles_of(description, "launch.stream"), cycles_of(description, "launch.graph"),

@@ -33,6 +33,7 @@ power:
 l2:
   size: 50MiB  # published
   bandwidth: 7TB/s  # published: 5.5 to 7 have been measured
+  merges_reads: true  # published: the L2 request coalescer; which reads it can join is assumed
 launch:
   stream: 2.4us  # published
   graph: 1.3us  # published

@@ -190,6 +190,7 @@ ELSEWHERE = {
     "tensor.wgmma_queue": "test_a_short_queue_holds_wgmmas_back",
     "launch.programmatic": "test_a_programmatic_launch_overlaps_the_kernel_before_and_sees_its_results",
     "quantum": "test_the_quantum_changes_the_interleaving_but_hardly_the_time",
+    "l2.merges_reads": "test_blocks_that_share_operands_share_their_misses",
     "launch.collective": "test_a_collective_waits_for_its_launch",
     "launch.bulk_setup": "test_only_the_bulk_protocols_wait_for_their_setup",
     **{f"{medium}.{key}": "test_stores_go_at_the_links_rate_less_its_overhead"
@@ -213,6 +214,16 @@ def test_a_setting_has_its_effect(measure, key):
 def test_a_setting_slows_copies_from_the_host(key):
     slower, faster = (report(f"{COPIED} {sets({key: value})}")["cycles"] for value in BY_WORKLOAD[key])
     assert slower > 1.01 * faster
+
+
+def test_blocks_that_share_operands_share_their_misses():
+    run = "matmul -p h100 --m 256 --n 512 --k 1024 --kernel mma --tiles 128x128x1024 --timing-only --set l2.bandwidth=300GB/s"
+    apart, merged = (report(f"{run} --set l2.merges_reads={value}") for value in ("false", "true"))
+    joined = [unit["counters"]["merged_bytes"] for result in (apart, merged) for unit in result["units"] if unit["kind"] == "cache"]
+    operands = (256 + 512) * 1024 * 2
+    assert joined[0] == 0 < joined[1] <= merged["memory"]["l2"]["read_bytes"] - operands
+    assert apart["memory"] == merged["memory"]
+    assert apart["time_us"] > 1.01 * merged["time_us"]
 
 
 def test_a_short_queue_holds_wgmmas_back(measure):

@@ -17,6 +17,7 @@ L2Cache::L2Cache(const sc_core::sc_module_name& name, const Config& config, unsi
   declare_counter("write_bytes", [&counted] { return counted.written_sectors * kSectorSize; });
   declare_counter("read_misses", [&counted] { return counted.missed_sectors; });
   declare_counter("write_backs", [&counted] { return counted.evicted_sectors; });
+  declare_counter("merged_bytes", [&counted] { return counted.merged_sectors * kSectorSize; });
   timing_.observe([this](Cycles from, Cycles to) { mark_busy(from, to); });
 }
 
@@ -41,7 +42,7 @@ std::vector<std::pair<State, Cycles>> L2Cache::cycles_before(Cycles end) const {
 }
 
 double L2Cache::load(const UnitRecord& record, Cycles end) const {
-  const Bytes moved{record.counter("read_bytes") + record.counter("write_bytes")};
+  const Bytes moved{record.counter("read_bytes") - record.counter("merged_bytes") + record.counter("write_bytes")};
   return std::min(1.0, moved.real() / bandwidth_.real() * clock().frequency().real() / end.real());
 }
 

@@ -25,10 +25,15 @@ L2Timing::L2Timing(const L2Config& config, unsigned ports, Backing backing)
   tags_.reset(config.size.count() / kLineSize / config.ways, config.ways);
 }
 
-L2Timing::Visit L2Timing::visit(Cycles sent, std::uint64_t line, unsigned bytes) {
-  Cycles at = slices_[scatter(line, config_.slices)].take(sent + config_.latency / 2, bytes);
+L2Timing::Visit L2Timing::visit(Cycles sent, std::uint64_t line, unsigned bytes, unsigned mergeable) {
+  Cycles at = sent + config_.latency / 2;
   SectorTags::Line evicted;
   SectorTags::Line& found = tags_.touch(tags_.set_of(line), line, evicted);
+  if (mergeable != 0 && Cycles{found.ready} > at && (mergeable & ~static_cast<unsigned>(found.valid)) == 0) {
+    counters_.merged_sectors += count_sectors(mergeable);
+    return {found, at};
+  }
+  at = slices_[scatter(line, config_.slices)].take(at, bytes);
   if (evicted.dirty != 0) {
     counters_.evicted_sectors += count_sectors(evicted.dirty);
     at = move(at, Direction::kWrite, evicted.number, evicted.dirty);
@@ -87,7 +92,7 @@ Cycles L2Timing::answer(Cycles sent, Cycles done) const {
 
 LinePath::Reply L2Timing::read(unsigned port, Cycles at, LineRequest request) {
   const unsigned bytes = count_sectors(request.sectors) * kSectorSize;
-  const Reply reply = fill(visit(at, request.line, bytes), request.sectors);
+  const Reply reply = fill(visit(at, request.line, bytes, config_.merges_reads ? request.sectors : 0), request.sectors);
   return {answer(at, ports_[port].take(reply.done, bytes)), reply.missed};
 }
 

@@ -25,6 +25,7 @@ class L2Timing final : public LinePath {
     std::uint64_t written_sectors = 0;
     std::uint64_t missed_sectors = 0;   ///< Of those read.
     std::uint64_t evicted_sectors = 0;  ///< Dirty ones.
+    std::uint64_t merged_sectors = 0;   ///< Of those read.
   };
 
   /// Throws InputError if the config makes no sense.
@@ -53,7 +54,8 @@ class L2Timing final : public LinePath {
     Cycles at;
   };
 
-  Visit visit(Cycles sent, std::uint64_t line, unsigned bytes);
+  /// It takes `bytes` of the slice's time, unless there are `mergeable` sectors and all are on their way.
+  Visit visit(Cycles sent, std::uint64_t line, unsigned bytes, unsigned mergeable = 0);
 
   /// Fetches what the line lacks. The reply is due when the slice has all the sectors.
   Reply fill(const Visit& visit, unsigned sectors);

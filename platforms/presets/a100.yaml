@@ -33,7 +33,7 @@ l2:
 launch:
   stream: 2.6us  # published
   graph: 1.3us  # published
-  collective: 7us  # fitted: to NCCL's smallest messages
+  collective: 7us  # fitted: to NCCL's small messages
   bulk_setup: 7.4us  # derived: NCCL's tuning has base latencies of 14 us for LL128 and 6.6 us for LL
 nvlink:
   bandwidth: 300GB/s  # published

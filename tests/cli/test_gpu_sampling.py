@@ -13,6 +13,7 @@ LONG = {
     "causal": f"attention -p h100 --heads 3 --kv-heads 1 --q-len 2560 --causal {PAGED}",
     "causal on mma": f"attention -p a100 --heads 16 --kv-heads 4 --q-len 768 --causal {PAGED}",
     "two sections": f"attention -p a100 --batch 2 --heads 4 --kv-heads 1 --q-len 2304 --causal {PAGED}",
+    "sections of few waves": "attention -p h100 --heads 14 --head-dim 128 --q-len 1024 --causal",
     "decode": f"attention -p h100 --batch 20 --heads 8 --kv-heads 2 --q-len 1 --kv-len 4096 {PAGED}",
     "unmarked": "add -p a100 --rows 4096 --cols 4096",
 }

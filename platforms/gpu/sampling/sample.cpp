@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 #include <systole/gpu/sampling/sample.hpp>
 
 namespace systole::sampling {
@@ -97,6 +98,20 @@ std::uint64_t typical_wave(const Sample& sample, std::uint64_t from, std::uint64
   return best.second;
 }
 
+/// Where a run of waves from `first` on must end, from `soonest` up to `latest`, to hold blocks of every length that
+/// the grid has. If none will do, `soonest`. Of blocks that share data the first miss in L2, so part of a period
+/// misleads.
+std::uint64_t end_of_period(const Sample& sample, std::uint64_t first, std::uint64_t soonest, std::uint64_t latest) {
+  const std::size_t all = std::set(sample.steps.begin(), sample.steps.end()).size();
+  for (std::uint64_t end = soonest; end <= latest; ++end) {
+    const auto run = std::span(sample.steps).subspan(first * sample.wave_size, (end - first) * sample.wave_size);
+    if (std::set(run.begin(), run.end()).size() == all) {
+      return end;
+    }
+  }
+  return soonest;
+}
+
 /// Keeps the cold waves, `count` waves' worth from between, and the last whole wave; and the partial one, if there are
 /// few enough for it to matter.
 void keep_waves(Sample& sample, std::uint64_t cold, std::uint64_t count, bool alike) {
@@ -125,10 +140,11 @@ void keep_waves(Sample& sample, std::uint64_t cold, std::uint64_t count, bool al
   };
   const bool brief = std::ranges::max(sample.steps) <= kFewestSteps;
   std::uint64_t end = cold + count;
-  while (brief && spread(clusters) > 1 && end < std::min(kManyWaves / 2 + 1, whole - 2) &&
-         2 * spread(end * size) < spread(clusters)) {
+  const std::uint64_t latest = std::min(kManyWaves / 2 + 1, whole - 2);
+  while (brief && spread(clusters) > 1 && end < latest && 2 * spread(end * size) < spread(clusters)) {
     ++end;
   }
+  end = brief ? end_of_period(sample, cold, end, latest) : end;
   const bool in_one_run = !alike && 2 * spread(end * size) >= spread(clusters) &&
                           2 * mean_steps(sample, cold * size, end * size) >= mean_steps(sample, 0, clusters);
   keep(cold * size, (in_one_run ? end : cold) * size);

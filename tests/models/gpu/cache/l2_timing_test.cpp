@@ -5,13 +5,13 @@
 namespace systole {
 namespace {
 
-/// One slice that takes 32 cycles for a line, 50 cycles away, before a memory that takes 1,000.
+/// One slice that takes 32 cycles for a line, 64 cycles away, before a memory that takes 1,000.
 L2Timing narrow_l2(bool merges_reads) {
   const L2Config config{.clock = 1000_MHz,
                         .slices = 1,
                         .bandwidth = 4_GBps,
                         .port_width = 128_B,
-                        .latency = 100_cycles,
+                        .latency = 128_cycles,
                         .merges_reads = merges_reads};
   return {config, 32, {[](Cycles at, Direction, Address, Bytes) { return at + 1000_cycles; }}};
 }
@@ -25,7 +25,7 @@ TEST(L2Timing, ReadsOfALineOnItsWayTakeNoTimeOfItsSliceIfTheyMerge) {
       EXPECT_EQ(l2.read(port, 0_cycles, {7, 0xF}).done, first);
     }
     const Cycles next = l2.read(31, 0_cycles, {8, 0xF}).done;
-    EXPECT_NEAR((next - first).real(), 32.0 * (merges ? 1 : 1 + kSharers), 16);
+    EXPECT_EQ(next - first, 32_cycles * (merges ? 1 : 1 + kSharers));
     EXPECT_EQ(l2.counters().merged_sectors, merges ? 4 * kSharers : 0);
     EXPECT_EQ(l2.counters().missed_sectors, 8);
   }

@@ -101,9 +101,9 @@ MemoryPort::MemoryPort(InitiatorSocket& socket, const CycleClock& clock, Alarm& 
 MemoryPort::~MemoryPort() = default;
 
 MemoryPort::Ticket MemoryPort::begin(Direction direction, const StridedRange& range, std::span<std::byte> data,
-                                     std::uint64_t command, RealBytes* real) {
+                                     std::uint64_t command, RealBytes* real, bool awaited) {
   Lane& its = lane(direction);
-  its.waiting.push_back({range.simplified(), data.empty() ? nullptr : data.data(), command, {}, real});
+  its.waiting.push_back({range.simplified(), data.empty() ? nullptr : data.data(), command, {}, real, awaited});
   const Ticket ticket{direction, ++its.begun};
   pump(direction);
   return ticket;
@@ -123,8 +123,21 @@ void MemoryPort::move_on(Direction direction) {
       break;
     }
   }
-  if (!error_ && !its.flights.empty() && its.flights.front().answered) {
-    owner_.wake_at(its.flights.front().done);
+  if (!error_) {
+    wake_for_flights(its);
+  }
+}
+
+/// A landing matters if it makes room for a transfer that waits, or ends one that is awaited. An answer wakes the owner
+/// by itself.
+void MemoryPort::wake_for_flights(Lane& lane) {
+  Cycles landed;
+  for (std::size_t i = 0; i < lane.flights.size() && lane.flights[i].answered; ++i) {
+    landed = std::max(landed, lane.flights[i].done);
+    if (lane.flights[i].awaited || !lane.waiting.empty()) {
+      owner_.wake_at(landed);
+      return;
+    }
   }
 }
 
@@ -182,6 +195,7 @@ MemoryPort::Flight& MemoryPort::depart(Lane& lane, Bytes size, Cycles now) {
   Transfer& transfer = lane.waiting.front();
   transfer.sent += size;
   const bool last = transfer.sent == transfer.range.size();
+  const bool awaited = last && transfer.awaited;
   if (last) {
     lane.waiting.pop_front();
   }
@@ -194,7 +208,7 @@ MemoryPort::Flight& MemoryPort::depart(Lane& lane, Bytes size, Cycles now) {
   }
   lane.in_flight += size;
   lane.moved += size;
-  return lane.flights.push_back({done, size, false, last});
+  return lane.flights.push_back({done, size, false, last, awaited});
 }
 
 void MemoryPort::check(const tlm::tlm_generic_payload& payload, const StridedRange& range, std::uint64_t command) {

@@ -45,6 +45,11 @@ class MemoryPort {
     return begin(Direction::kWrite, range, data, command, real);
   }
 
+  /// For a read that matters only once the next one is done, so that its own end need not wake the owner.
+  void read_unawaited(const StridedRange& range, std::span<std::byte> data, std::uint64_t command) {
+    begin(Direction::kRead, range, data, command, nullptr, false);
+  }
+
   /// The owner calls this first whenever it wakes.
   void advance() {
     pump(Direction::kRead);
@@ -72,6 +77,7 @@ class MemoryPort {
     std::uint64_t command;
     Bytes sent;
     RealBytes* real;
+    bool awaited;
   };
 
   struct Flight {
@@ -79,6 +85,7 @@ class MemoryPort {
     Bytes size;
     bool answered;
     bool ends_transfer;
+    bool awaited;  ///< It ends a transfer that is.
   };
 
   class Burster;
@@ -99,13 +106,14 @@ class MemoryPort {
   const Lane& lane(Direction direction) const { return lanes_[static_cast<std::size_t>(direction)]; }
 
   Ticket begin(Direction direction, const StridedRange& range, std::span<std::byte> data, std::uint64_t command,
-               RealBytes* real);
+               RealBytes* real, bool awaited = true);
   void pump(Direction direction) {
     if (lane(direction).begun != lane(direction).finished) {
       move_on(direction);
     }
   }
   void move_on(Direction direction);
+  void wake_for_flights(Lane& lane);
   bool goes_direct(const Transfer& transfer) const;
   bool send_chunk(Direction direction, Cycles now);
   bool send_burst(Direction direction, Cycles now);

@@ -45,6 +45,8 @@ struct Fold {
   std::span<const std::byte> a{};
   std::span<const std::byte> b{};
   std::span<std::byte> sums{};  ///< f32, or i32 for integer operands.
+
+  bool awaited = true;  ///< If not, next_change may pass over its end while a later fold is inside.
 };
 
 /// What a PE held at the end of a clock, in lane 0. A register that holds nothing reads 0.

@@ -189,7 +189,8 @@ void Mxu::fetch_fold(Cycles now) {
   step.fold.a = a.bytes();
   step.fold.b = b.bytes();
   step.fold.sums = strips_.back().sums.bytes();
-  port().read(step.b, b.bytes(), walked_->id);
+  step.fold.awaited = step.closes_strip;
+  port().read_unawaited(step.b, b.bytes(), walked_->id);
   const MemoryPort::Ticket fetched = port().read(step.a, a.bytes(), walked_->id);
   next_ = {step.fold,     std::move(a),    std::move(b), fetched, step.closes_strip ? &strips_.back() : nullptr,
            opens_command, step.opens_strip};

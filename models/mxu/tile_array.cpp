@@ -33,7 +33,7 @@ void TileArray::start(const Fold& fold) {
   if (finishes_.full()) {
     finishes_.set_capacity(2 * finishes_.capacity());
   }
-  finishes_.push_back(finish);
+  finishes_.push_back({finish, fold.awaited});
   if (!fold.sums.empty()) {
     multiply_add({fold.m, fold.n, fold.k, fold.type, fold.pass, fold.b_transposed, fold.a.data(), fold.b.data(),
                   fold.sums.data()},
@@ -42,7 +42,7 @@ void TileArray::start(const Fold& fold) {
 }
 
 bool TileArray::retire() {
-  if (finishes_.empty() || finishes_.front() > now_) {
+  if (finishes_.empty() || finishes_.front().at > now_) {
     return false;
   }
   finishes_.pop_front();
@@ -50,8 +50,10 @@ bool TileArray::retire() {
 }
 
 Cycles TileArray::next_change(const Fold* waiting) const {
-  const auto finish = std::find_if(finishes_.begin(), finishes_.end(), [&](Cycles cycle) { return cycle > now_; });
-  const Cycles next = finish == finishes_.end() ? Cycles::max() : *finish;
+  const auto finish = std::find_if(finishes_.begin(), finishes_.end(), [&](const Finish& its) {
+    return its.at > now_ && (its.awaited || &its == &finishes_.back());
+  });
+  const Cycles next = finish == finishes_.end() ? Cycles::max() : finish->at;
   const Cycles opening = waiting == nullptr ? now_ : earliest_start(*waiting);
   return opening > now_ ? std::min(next, opening) : next;
 }

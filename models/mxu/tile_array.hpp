@@ -18,6 +18,11 @@ class TileArray final : public Array {
   Cycles next_change(const Fold* waiting) const override;
 
  private:
+  struct Finish {
+    Cycles at;
+    bool awaited;
+  };
+
   Cycles earliest_start(const Fold& fold) const;
 
   ArrayConfig config_;
@@ -25,7 +30,7 @@ class TileArray final : public Array {
   Cycles now_;
   Cycles corner_free_;  ///< From when the first PE can take another fold.
   Cycles drained_;      ///< In os, when the first PE's shadow register is free for another sum.
-  boost::circular_buffer<Cycles> finishes_{16};
+  boost::circular_buffer<Finish> finishes_{16};
   AlignedVector<float> scratch_;
 };
 

@@ -245,6 +245,19 @@ TEST(Array, AllPassesTogetherMatchAnF64Product) {
   }
 }
 
+TEST(Array, TheEndOfAFoldThatIsNotAwaitedIsAChangeOnlyIfItIsTheLast) {
+  const auto array = make_array({.rows = 4, .cols = 4, .buffers = 2});
+  const Fold fold{.m = 5, .n = 4, .k = 4, .awaited = false};
+  const Cycles one_fold{4 + 5 + 4 + 4 - 2};
+  array->start(fold);
+  EXPECT_EQ(array->next_change(nullptr), one_fold);
+  array->run_to(5_cycles);
+  array->start(fold);
+  EXPECT_EQ(array->next_change(nullptr), 5_cycles + one_fold);
+  array->run_to(5_cycles + one_fold);
+  EXPECT_TRUE(array->retire() && array->retire());
+}
+
 TEST(Array, ImpossibleConfigsAreRefused) {
   EXPECT_THROW(make_array({.rows = 0}), InputError);
   EXPECT_THROW(make_array({.cols = kMaxArraySide + 1}), InputError);

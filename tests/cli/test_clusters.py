@@ -275,6 +275,9 @@ def test_a_sampled_collective_is_near_the_full_one(command):
     assert sampled["time_us"] == pytest.approx(full["time_us"], rel=0.1)
     assert carried(sampled, "nvlink") == pytest.approx(carried(full, "nvlink"), rel=0.05)
     assert sampled["slice"]["exposed_communication_us"] == pytest.approx(full["slice"]["exposed_communication_us"], rel=0.1)
+    # Each GPU is extrapolated alone, and the switch's few rounds leave them further apart than that.
+    for result in [full] if "in-switch" in command else [full, sampled]:
+        assert result["slice"]["exposed_communication_us"] == pytest.approx(result["time_us"], rel=0.02)
 
 
 @pytest.mark.parametrize("gpu", ["h100", "a100"])

@@ -147,7 +147,7 @@ GpuConfig gpu_config(const Description& description) {
              .bandwidth = description.get<Bandwidth>("l2.bandwidth"),
              .port_width = description.get<Bytes>("l2.port_width"),
              .latency = l2_latency - std::min(l2_latency, sm.l1_latency),
-             .merges_reads = description.get<bool>("l2.merges_reads")},
+             .merges_reads = description.boolean("l2.merges_reads")},
       .hbm = hbm_config(description),
       .pcie = {sm.clock, description.get<Bandwidth>("pcie.bandwidth"), cycles_of(description, "pcie.latency")},
       .launch = {cycles_of(description, "launch.stream"), cycles_of(description, "launch.graph"),

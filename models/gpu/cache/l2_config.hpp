@@ -13,8 +13,9 @@ struct L2Config {
   Bandwidth bandwidth = 5600_GBps;  ///< Of all slices together.
   Bytes port_width = 64_B;          ///< What one SM's crossbar port carries each way in a cycle.
   Cycles latency{248};              ///< From L1 to a slice and back.
-  bool merges_reads =
-      false;  ///< Whether a read joins an earlier one that still waits for DRAM, at no cost to the slice.
+
+  /// Whether a read joins an earlier one that still waits for DRAM, at no cost to the slice.
+  bool merges_reads = false;
 };
 
 }  // namespace systole

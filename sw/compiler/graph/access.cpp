@@ -134,7 +134,7 @@ Axes axes_from(std::size_t first, std::size_t count) {
 }
 
 Axes axes_besides(std::size_t rank, const Axes& some, const Axes& more) {
-  std::vector<std::size_t> others;
+  Axes others;
   for (std::size_t axis = 0; axis < rank; ++axis) {
     if (std::ranges::count(some, axis) + std::ranges::count(more, axis) == 0) {
       others.push_back(axis);

@@ -5,7 +5,6 @@
 #include <systole/host/attention/attention_problem.hpp>
 
 namespace systole::compiler::llm {
-namespace {}  // namespace
 
 Network::Network(const ModelConfig& its_model, const Scenario& its_scenario)
     : model(its_model), scenario(its_scenario), random(its_scenario.seed) {}

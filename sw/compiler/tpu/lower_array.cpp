@@ -115,7 +115,7 @@ class ArrayLowering {
       if (plan_.buffers[view.buffer].is_temporary() || mentions_[view.buffer] > 1) {
         refuse_on_array(step, "an operand must first be rearranged, which a bare array cannot do");
       }
-      const Shape shape = end_to_end(end_to_end(product.batch, rows), cols);
+      const Shape shape = end_to_end(product.batch, rows, cols);
       buffer.layout = unfolded(view.strides, shape, buffer.type);
       view.strides = Strides::dense(shape);
     };
@@ -127,7 +127,7 @@ class ArrayLowering {
     }
     if (!matrix({product.out, product.m, product.n})) {
       if (plan_.buffers[product.out.buffer].elements !=
-          element_count(end_to_end(end_to_end(product.batch, product.m), product.n))) {
+          element_count(end_to_end(product.batch, product.m, product.n))) {
         refuse_on_array(step, "its result is no matrix, and a bare array cannot rearrange it");
       }
       unfold(product.out, product.m, product.n);

@@ -14,7 +14,7 @@ Matrices matrices_of(Emitter& emitter, const Place& place, const Shape& shape, M
   const Axes order = source.order(shape);
   const bool transposed = may_transpose && !order.empty() && order.back() >= axes.first && order.back() < axes.split;
   if (transposed) {
-    const Axes turned = end_to_end(end_to_end(axes_between(0, axes.first), axes_between(axes.split, shape.size())),
+    const Axes turned = end_to_end(axes_between(0, axes.first), axes_between(axes.split, shape.size()),
                                    axes_between(axes.first, axes.split));
     source = source.along(turned);
     size = picked(shape, turned);

@@ -11,8 +11,7 @@ namespace systole::compiler::tpu {
 namespace {
 
 Box box_of(const Box& first, const Box& second, const Box& third) {
-  return {end_to_end(end_to_end(first.start, second.start), third.start),
-          end_to_end(end_to_end(first.size, second.size), third.size)};
+  return {end_to_end(first.start, second.start, third.start), end_to_end(first.size, second.size, third.size)};
 }
 
 class ProductRun {
